@@ -79,6 +79,17 @@ def test_a_model(make, dtype):
     agrees(lambda: model(x)[0].sin().sum(), model)
 
 
+def test_dropout_in_a_batch_of_sequences():
+    """Attention hands dropout a transposed tensor, whose mask is drawn in another order."""
+    model, x = nn.TransformerEncoderLayer(4, 2, 6, 0.3, batch_first=True), torch.randn(3, 5, 4)
+    agrees(lambda: model(x).sin().sum(), model)
+
+
+def test_a_draw_from_the_users_own_generator():
+    generator = torch.Generator()
+    agrees(lambda a, **_: (a * torch.normal(a, 1, generator=generator)).sum(), weights())
+
+
 def test_the_picture_is_that_of_the_same_network_in_chalkgrad():
     model, x = nn.Sequential(nn.Linear(4, 5), nn.Tanh(), nn.Linear(5, 3)), torch.randn(6, 4)
     ours = cg.nn.Sequential(cg.nn.Linear(4, 5), cg.nn.Tanh(), cg.nn.Linear(5, 3))

@@ -13,6 +13,7 @@ x.transpose(1, 2).contiguous(); a[1]; a[:, 1:3]; a[[0, 0, 2]]; a[torch.arange(3)
 torch.cat([a, b], dim=1); torch.stack([a, b]); a.chunk(2, 1)[1]; a.gather(1, y[:, None])
 a.clone().mul_(b).add_(1); F.relu(a + b, inplace=True); a.double().float()
 F.linear(a, b, v[:3]); F.embedding(y, a); F.dropout(a, 0.3); F.dropout(a, training=False)
+F.dropout2d(x); F.dropout(a.T, 0.5); F.dropout(x.transpose(0, 2) + 1, inplace=True)
 F.relu(a); torch.sigmoid(a); F.leaky_relu(a, 0.2); F.elu(a); F.gelu(a); F.silu(a); F.softplus(a)
 F.softmax(a, dim=0); F.log_softmax(a, 1); a.softmax(-1)
 F.conv2d(x, k); F.conv2d(x, k, v[:3], stride=2, padding=1); F.conv2d(x, k, padding='same')
@@ -30,10 +31,11 @@ a * b.detach(); a * b.data; a * a.max().item(); a + torch.randn_like(a); a * tor
 # Each of these has a step whose rule is PyTorch's own gradient.
 ONE_STEP = """
 F.mish(a); a.cumprod(0); a.sort(1)[0]; torch.linalg.svdvals(a); F.normalize(a); a.clone().atan_()
-torch.add(a, b, alpha=2); F.cross_entropy(a, y, label_smoothing=0.1); F.dropout2d(x)
+torch.add(a, b, alpha=2); F.cross_entropy(a, y, label_smoothing=0.1)
 F.conv2d(x, k, padding=2, dilation=2); F.embedding(y, a, padding_idx=0); F.interpolate(x, size=5)
 F.max_pool2d(x.relu(), 2); a.relu().min(1).values; a.relu().clamp(min=0)
 F.scaled_dot_product_attention(a, b, b, is_causal=True); F.gelu(a, approximate='tanh')
+F.alpha_dropout(a.T, training=True); F.rrelu(x.transpose(0, 2), training=True)
 """
 
 

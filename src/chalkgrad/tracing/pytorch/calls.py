@@ -20,7 +20,7 @@ from ...arrays import (
 )
 from .copies import drawing_from, mapped, name_of, numbers_of, tensors_in
 from .steps import operation
-from .table import ALIASES, EXPANSIONS, RESHAPES, TABLE
+from .table import ALIASES, DROPOUTS, EXPANSIONS, RESHAPES, TABLE
 
 _NUMPY_SPELLINGS = {"axis": "dim", "keepdims": "keepdim"}  # which PyTorch takes too
 
@@ -41,7 +41,7 @@ class TorchCall:
         mirror_of: Callable[[torch.Tensor], Value],
     ) -> None:
         self.name, self._run = name_of(function), partial(run, function)
-        self._arguments = arguments
+        self._arguments = _with_own_generators(arguments)
         self.mirrors = list(map(mirror_of, tensors_in(arguments)))
         self.inputs = [x for x in self.mirrors if isinstance(x, Tensor)]
         self._random_state, self._start = torch.get_rng_state(), tick()
@@ -53,11 +53,13 @@ class TorchCall:
         args, kwargs = mapped(torch.Tensor, lambda _: next(mirrors), self._arguments)
         options = {_NUMPY_SPELLINGS.get(key, key): x for key, x in kwargs.items()}
         is_not_covered = suppress(TypeError, ValueError, LookupError, AttributeError)
-        with is_not_covered, drawing_from(self._random_state), np.errstate(all="ignore"):
+        with is_not_covered, np.errstate(all="ignore"):
             if self.name in ALIASES:
                 ours = args[0]
             elif self.name in RESHAPES:
                 ours = ops.reshape(args[0], tuple(outputs[0].shape))
+            elif self.name in DROPOUTS:
+                ours = self._dropped_out(args[0])
             elif self.name in EXPANSIONS:
                 ours = ops.broadcast_to(args[0], tuple(outputs[0].shape))
             else:
@@ -68,6 +70,11 @@ class TorchCall:
             if isinstance(mirror, Tensor | Mask) and is_close(mirror, numbers_of(output)):
                 found[position] = mirror
         return found
+
+    def _dropped_out(self, x: Value) -> Value:
+        """The same call on ones gives its mask, which is all ones if the layer is switched off."""
+        mask = numbers_of(self._again(0, torch.ones(x.shape)))
+        return x if np.all(mask == 1) else x * Tensor(mask, name="mask")
 
     def with_pytorchs_gradient(self, ours: Value | None, position: int) -> Value:
         """The table's output if its gradient is PyTorch's, or else the whole call as one step."""
@@ -95,12 +102,19 @@ class TorchCall:
         given, mirrors = iter(values), iter(self.mirrors)
 
         def fresh(x: torch.Tensor) -> torch.Tensor:
-            if isinstance(mirror := next(mirrors), Tensor):
-                return next(given).clone()
-            return torch.tensor(np.asarray(mirror), dtype=x.dtype)
+            """It keeps the order of `x` in memory, as random numbers are drawn in that order."""
+            mirror = next(mirrors)
+            value = next(given) if isinstance(mirror, Tensor) else torch.tensor(np.asarray(mirror))
+            return torch.empty_like(x).copy_(value)
 
+        args, kwargs = mapped(torch.Tensor, fresh, _with_own_generators(self._arguments))
         with drawing_from(self._random_state):
-            return tensors_in(self._run(*mapped(torch.Tensor, fresh, self._arguments)))[position]
+            return tensors_in(self._run(args, kwargs))[position]
+
+
+def _with_own_generators(arguments: tuple[tuple, dict]) -> tuple[tuple, dict]:
+    """With a copy of each random generator, so that the same numbers can be drawn again."""
+    return mapped(torch.Generator, torch.Generator.clone_state, arguments)
 
 
 def numbers_in_mirror(mirror: Value) -> Array:

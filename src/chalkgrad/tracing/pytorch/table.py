@@ -12,7 +12,6 @@ from functools import partial
 from itertools import repeat
 
 import numpy as np
-import torch
 
 from ... import nn
 from ...arrays import Tensor, Value, ops
@@ -172,13 +171,6 @@ def _embedding(index: Value, weight: Value, padding_idx: int | None = None, **_:
     return weight[index]
 
 
-def _dropout(x: Value, p: float = 0.5, training: bool = True, **_: object) -> Value:
-    if not training or p == 0:
-        return x
-    mask = torch.nn.functional.dropout(torch.ones(x.shape, dtype=torch.float64), p)
-    return x * Tensor(mask.numpy(), name="mask")
-
-
 def _written(x: Value, key: int | tuple, value: Value) -> Value:
     x[key] = value
     return x
@@ -198,6 +190,8 @@ _OPERATORS = "add sub mul truediv pow neg gt ge lt le eq ne getitem invert"
 # These give the same numbers in another shape, which is read from PyTorch's result.
 RESHAPES = {"view", "view_as", "reshape", "reshape_as", "flatten", "squeeze", "unsqueeze"}
 EXPANSIONS = {"expand", "expand_as"}
+# These multiply by a random mask.
+DROPOUTS = {"dropout", "dropout1d", "dropout2d"}
 # These give the same numbers, in the same memory.
 ALIASES = {"detach", "data", "contiguous", "to", "cpu", "float", "double", "type", "type_as"}
 
@@ -245,7 +239,6 @@ TABLE: dict[str, Callable[..., object]] = {
     "group_norm": _group_norm,
     "batch_norm": _batch_norm,
     "embedding": _embedding,
-    "dropout": _dropout,
     "softmax": lambda x, dim, **_: ops.softmax(x, dim),
     "log_softmax": lambda x, dim, **_: ops.log_softmax(x, dim),
     "leaky_relu": lambda x, negative_slope=0.01, **_: ops.where(x > 0, x, negative_slope * x),
