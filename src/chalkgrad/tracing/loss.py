@@ -62,7 +62,11 @@ class Loss:
     """
 
     def __init__(
-        self, function: Callable[..., Any], params: Any, *others: object, may_be_layer: bool = False
+        self,
+        function: Callable[..., object],
+        params: object,
+        *others: object,
+        may_be_layer: bool = False,
     ) -> None:
         if not callable(function):
             refuse_foreign(function)
@@ -145,7 +149,7 @@ class Loss:
             "loss(params). Give it just those arguments, or wrap it in a lambda."
         )
 
-    def call(self, function: Callable, values: Mapping[str, Any]) -> Any:
+    def call(self, function: Callable, values: Mapping[str, object]) -> Any:
         """Call the loss or another function. Unless they are passed, `values` are in place."""
         if not self.is_passed:
             return function()
@@ -221,7 +225,7 @@ class Loss:
 
 
 def loss_for(
-    function: Callable[..., Any], params: Any, *others: object, may_be_layer: bool = False
+    function: Callable[..., object], params: object, *others: object, may_be_layer: bool = False
 ) -> Loss:
     """The Loss that suits the kind of `params`."""
     if isinstance(params, Iterator):  # as PyTorch's model.parameters() is
@@ -251,7 +255,7 @@ def foreign_layer(
     return as_loss(layer, inputs)  # type: ignore[arg-type]
 
 
-def nested_like(params: Any, leaf: Callable[[str, Any], Any], name: str = "") -> Any:
+def nested_like(params: object, leaf: Callable[[str, object], object], name: str = "") -> Any:
     """The same lists and dicts, with `leaf(its name, its value)` in place of each array."""
     if isinstance(params, Mapping):
         return {

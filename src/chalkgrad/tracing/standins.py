@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Mask, Tensor, adopted, dispatch, holds_tensor, operand, ops, varies
+from ..arrays import Mask, Tensor, Value, adopted, dispatch, holds_tensor, operand, ops, varies
 
 
 class WholeNumbers(Mask):
@@ -33,43 +33,45 @@ class WholeNumbers(Mask):
 class _Type(type):
     """Stands for `float`, `np.float32` or `np.ndarray`, as a function and as a type."""
 
-    real: Any
+    real: type
 
-    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+    def __call__(cls, *args: object, **kwargs: object) -> object:
         if not holds_tensor(args) or not varies(operand(args[0]).node):
             return adopted(cls.real(*args, **kwargs))
         x = operand(args[0])
         return x.item() if cls.real is float else x.astype(cls.real)
 
-    def __instancecheck__(cls, x: Any) -> bool:
+    def __instancecheck__(cls, x: object) -> bool:
         return isinstance(x.numbers[()] if isinstance(x, Tensor) else x, cls.real)
 
-    def __getattr__(cls, name: str) -> Any:
+    def __getattr__(cls, name: str) -> object:
         return getattr(cls.real, name)
 
-    def __eq__(cls, other: Any) -> bool:
+    def __eq__(cls, other: object) -> bool:
         return other is cls or other is cls.real
 
     __hash__ = type.__hash__
 
 
-_TYPES: dict[Any, Any] = {
+_TYPES: dict[type, type] = {
     real: _Type(real.__name__, (), {"real": real, "dtype": np.dtype(real)})
     for real in (float, np.float64, np.float32, np.float16, np.ndarray)
 }
 
 
-def _array(x: Any, dtype: Any = None, copy: bool = False, ndmin: int = 0, **options: Any) -> Any:
+def _array(
+    x: object, dtype: type | None = None, copy: bool = False, ndmin: int = 0, **_: object
+) -> Value:
     t = operand(x)
-    if t is x and copy:
-        t = t.copy("K")
+    if copy and isinstance(x, Tensor):
+        t = x.copy("K")
     if dtype is not None and dtype is not object:
         t = t.astype(dtype, copy=False)
     return t.reshape((1,) * (ndmin - t.ndim) + t.shape) if ndmin > t.ndim else t
 
 
 # What to call when Tensors are among the arguments, where NumPy's dispatch does not lead to it.
-_OURS: dict[Any, Callable[..., Any]] = {
+_OURS: dict[Callable, Callable] = {
     np.array: partial(_array, copy=True),
     np.asarray: _array,
     np.asanyarray: _array,
@@ -90,13 +92,13 @@ class StandIn:
     def __init__(self, real: Any) -> None:
         self.real_one = real
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return standing_in(getattr(self.real_one, name))
 
-    def __getitem__(self, key: Any) -> Any:  # np.c_[ones, X]
+    def __getitem__(self, key: object) -> object:  # np.c_[ones, X]
         return adopted(self.real_one[key])
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: Any, **kwargs: object) -> object:
         real = self.real_one
         if not holds_tensor([*args, *kwargs.values()]):
             return adopted(real(*args, **kwargs))
@@ -117,18 +119,18 @@ class StandIn:
         return dispatch.call(real, args, kwargs)
 
 
-def _package_of(function: Any) -> str:
+def _package_of(function: object) -> str:
     owner = getattr(function, "__self__", function)
     return str(getattr(function, "__module__", None) or type(owner).__module__).partition(".")[0]
 
 
-def _vectorize(pyfunc: Callable, otypes: Any = None, **options: Any) -> Callable:
+def _vectorize(pyfunc: Callable, otypes: object = None, **options: Any) -> Callable:
     return np.vectorize(
         lambda *args, **kwargs: adopted(operand(pyfunc(*args, **kwargs))), [object], **options
     )
 
 
-def standing_in(x: Any) -> Any:
+def standing_in(x: object) -> object:
     """The stand-in for `x` if it needs one, and else `x`."""
     if isinstance(x, np.vectorize):
         return _vectorize(x.pyfunc, excluded=x.excluded)

@@ -24,7 +24,7 @@ class Weight:
     def value(self) -> Array:
         return numbers_in(self.held, self.name)
 
-    def put(self, value: Any) -> None:
+    def put(self, value: Array | Tensor) -> None:
         """Write numbers, or a Tensor, where the weight is held."""
         if isinstance(self.held, list):
             _fill(self.held, value)
@@ -38,17 +38,17 @@ class Weight:
         elif _takes_floats(self.held) and not isinstance(value, Tensor):
             np.asarray(self.held)[...] = value  # in place, so that its views see it too
         else:
-            if not isinstance(value, Tensor):
-                value = np.array(value) if isinstance(self.held, np.ndarray) else float(value)
+            same_kind: Callable = np.array if isinstance(self.held, np.ndarray) else float
+            replacement = value if isinstance(value, Tensor) else same_kind(value)
             for place in self.places:
-                place.set(value)
+                place.set(replacement)
 
 
 def _takes_floats(x: object) -> bool:
     return isinstance(x, np.ndarray) and x.dtype.kind == "f" and x.flags.writeable
 
 
-def _fill(rows: list, value: Any, at: tuple = ()) -> None:
+def _fill(rows: list, value: Array | Tensor, at: tuple = ()) -> None:
     for n, row in enumerate(rows):
         if isinstance(row, list):
             _fill(row, value, (*at, n))
@@ -56,14 +56,18 @@ def _fill(rows: list, value: Any, at: tuple = ()) -> None:
             rows[n] = value[(*at, n)] if isinstance(value, Tensor) else float(value[(*at, n)])
 
 
-def shape_as_numbers(x: Any) -> tuple[int, ...] | None:
+def shape_as_numbers(x: object) -> tuple[int, ...] | None:
     """The shape of a number, or of lists of numbers that make an array."""
     if isinstance(x, float | int | np.floating | np.integer):
         return None if isinstance(x, bool) else ()
     if type(x) is list and x and set(map(type, x)) <= {int, float}:
         return (len(x),)  # a text may be a million of them, so spare each a call
-    shapes = set(map(shape_as_numbers, x)) if isinstance(x, list | tuple) else {None}
-    return (len(x), *shape) if len(shapes) == 1 and (shape := shapes.pop()) is not None else None
+    if not isinstance(x, list | tuple):
+        return None
+    match [*set(map(shape_as_numbers, x))]:
+        case [tuple() as shape]:
+            return (len(x), *shape)
+    return None
 
 
 def holds_floats(x: object) -> bool:
@@ -75,10 +79,10 @@ def holds_floats(x: object) -> bool:
 
 
 def weights_in(
-    places: Iterable[tuple[Place, Any]], wanted: Callable[[Place, Any], bool] | None = None
+    places: Iterable[tuple[Place, object]], wanted: Callable[[Place, object], bool] | None = None
 ) -> dict[str, Weight]:
     """Each thing that holds floats, or that is `wanted`, once and under its first name."""
-    found: dict[Any, Weight] = {}
+    found: dict[object, Weight] = {}
     names: dict[str, Weight] = {}
     inside: set[int] = set()  # the lists that are rows of a weight
     for place, value in places:

@@ -27,7 +27,7 @@ from .lines import is_users, is_users_class
 
 MAX_ITEMS = 2_000  # a longer list is data, and is not looked into
 MAX_COPIED = 4_000_000  # a larger array is data, and is kept from change without a copy
-ABSENT: Any = object()  # the value of a variable that has none
+ABSENT = object()  # the value of a variable that has none
 _ATOMS = {float, int, str, bool, type(None), np.float64}
 _HOLDERS = (
     np.vectorize,
@@ -61,7 +61,7 @@ class Place:
         """What is at the end of the same path today, though lists on the way were replaced."""
         return self.get(self.parent and self.parent.now())
 
-    def set(self, value: Any) -> None:
+    def set(self, value: object) -> None:
         if value is ABSENT:
             delete = delattr if self.is_attribute else delitem
             delete(self.holder, self.key)
@@ -76,14 +76,14 @@ class Place:
             self.parent.set(getattr(old, "_make", tuple)(items))
 
 
-def reach(roots: dict[str, Any], into_code: bool = True) -> list[tuple[Place, Any]]:
+def reach(roots: dict[str, object], into_code: bool = True) -> list[tuple[Place, Any]]:
     """Each place that `roots` lead to, with its value. Each is named by a shortest path.
 
     With `into_code`, a function leads to its globals and its closure, and an object to its class.
     """
     starts = deque(x if type(x) is Place else Place(roots, key, key) for key, x in roots.items())
     # What has been visited is kept, so that no other object can be given its id.
-    visited: dict[Any, Any] = {(id(x.holder), x.key): x for x in starts}
+    visited: dict[object, object] = {(id(x.holder), x.key): x for x in starts}
     found, waiting = [], deque[Place]()
     while waiting or starts:
         place = (waiting or starts).popleft()
@@ -116,7 +116,7 @@ def _data_in(place: Place, x: Any) -> Iterator[Place]:
 
 
 @lru_cache(maxsize=512)
-def _is_open(kind: Any) -> bool:
+def _is_open(kind: type) -> bool:
     """Whether to look at the attributes of this class's objects. A library's are its own affair."""
     if issubclass(kind, np.ndarray | Tensor | type | ModuleType):
         return False
@@ -133,13 +133,13 @@ def _only_holds(kind: type) -> bool:
 
 
 @lru_cache(maxsize=512)
-def _slots(kind: Any) -> list[str]:
+def _slots(kind: type) -> list[str]:
     members = inspect.getmembers(kind, inspect.ismemberdescriptor)
     return [name for name, _ in members if hasattr(kind, "__slots__")]
 
 
 def _code_in(place: Place, x: Any) -> Iterator[Place]:
-    fixed: dict[str, Any] = {}  # what cannot be set is held here, where setting it does nothing
+    fixed: dict[str, object] = {}  # what cannot be set is held here, where setting it does nothing
     if isinstance(x, FunctionType):
         if is_own := is_users(x.__globals__):
             yield from (Place(x.__globals__, name, name) for name in names_in(x.__code__))
@@ -182,7 +182,7 @@ class Snapshot:
         functions: The learner's own functions.
     """
 
-    def __init__(self, roots: dict[str, Any]) -> None:
+    def __init__(self, roots: dict[str, object]) -> None:
         self.roots, found = roots, reach(roots)
         self.places = [(place, x) for place, x in found if x is not ABSENT]
         self.variables = [
@@ -198,7 +198,7 @@ class Snapshot:
                 things.append(getattr(x, "__dict__", None))
         self._save({id(x): x for x in things}.values())
 
-    def _save(self, things: Iterable[Any]) -> None:
+    def _save(self, things: Iterable[object]) -> None:
         self._saved = [(x, state) for x in things if (state := _state_of(x)) is not None]
 
     @property
@@ -243,7 +243,7 @@ class Snapshot:
             self.restore()
 
 
-def _state_of(x: Any) -> Any:
+def _state_of(x: Any) -> object:
     """What is needed to put `x` back, or None if it cannot change."""
     if isinstance(x, dict):
         return dict(x)

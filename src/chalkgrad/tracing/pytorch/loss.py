@@ -115,7 +115,7 @@ class TorchLoss(Loss):
             ):
                 yield tracer, leaves
 
-    def call(self, function: Callable, values: Mapping[str, Any]) -> Any:
+    def call(self, function: Callable, values: Mapping[str, object]) -> Any:
         """The weights are those that `at` or `traced` has put in place."""
         copies, is_loss = self._copies, function is self.function
         weights = {name: copies.copy_of(x.held) for name, x in self.weights.items()}
