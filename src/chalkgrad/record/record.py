@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -32,6 +33,7 @@ from .names import (
     watch_modules,
 )
 from .printing import Derivative, listed
+from .spelling import UNSPELLABLE
 
 
 class Record:
@@ -243,6 +245,31 @@ class Record:
         parts = {self.name_of(x.value) for x in ancestors(*larger) if x in constants.names}
         names = {x: self.name_of(x.value) for x in constants.graph if not varies(written_as[x])}
         return {x: called for x, called in names.items() if called and called not in parts}
+
+    def in_scope(self) -> dict[Node, ast.expr]:
+        """For each value that the traced function can name, such as `X` or `self.lam`, that name.
+
+        An argument is as it was passed, and any other variable as it was at the return.
+        """
+        constants, calls, _ = self.constants, self.run.watch.calls, self.writer
+        scope = calls[0].last if calls else None
+        if not scope or self.run.watch.twins:  # a finished loss has no function
+            return {}
+        scope = scope._replace(values={**scope.values, **calls[0].arguments})
+        paths = [*calls[0].arguments, *scope.shared, *constants.names.values()]
+        paths += [x.name for x in self.variables if not x.depth]
+        found: dict[Node, ast.expr] = {}
+        for path in dict.fromkeys([*paths, *(f"self.{x}" for x in constants.names.values())]):
+            with suppress(SyntaxError, *UNSPELLABLE):
+                tree = ast.parse(path, mode="eval").body
+                node = constants.spelled(tree, scope)
+                if isinstance(tree, ast.Name) or node.op in (None, ops.count_along):
+                    found.setdefault(self.copies.get(node, node), tree)
+        attributes = getattr(calls[0].arguments.get("self"), "__dict__", ())
+        for node, called in self.own.items():
+            if not node.op and called in attributes:
+                found.setdefault(node, ast.Attribute(name("self"), called))
+        return found
 
     def named_constants(self) -> list[Variable]:
         """Variables that name the graph's constants, for a Run that is kept without its Watch."""
