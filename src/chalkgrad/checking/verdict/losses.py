@@ -216,8 +216,9 @@ def _rank(errors: list[Error]) -> int:
 
 
 def _name(value: Array, variables: list[Variable], default: str) -> str:
-    for name, x, _, _, is_borrowed in variables:
-        x = x.value if isinstance(x, Node) else x
-        if not is_borrowed and isinstance(x, np.ndarray | float) and np.array_equal(x, value):
-            return name
+    for variable in variables:
+        x = variable.value.value if isinstance(variable.value, Node) else variable.value
+        is_own = not variable.is_borrowed and isinstance(x, np.ndarray | float)
+        if is_own and np.array_equal(x, value):
+            return variable.name
     return default
