@@ -215,7 +215,7 @@ class Shortcut(NamedTuple):
 
 def shortcut_at(z: Node, record: "Record") -> Shortcut | None:
     """The gradient of `z`, if z holds the logits of a cross-entropy and it cancels to p - y."""
-    meanings = record.graph.meanings
+    meanings = record.activations
     uses = [meanings.get(x, x) for x in record.meant_consumers.get(z, ())]
     step = next((x for x in uses if x.op in (*_SIGMOIDS, *_SOFTMAXES)), None)
     if not step or z in record.graph.bypassed or not (steps := _steps_to_the_loss(z, record)):
@@ -252,14 +252,14 @@ def _steps_to_the_loss(z: Node, record: "Record") -> list[Node]:
     """The steps from `z` to the loss's terms, unless they have a further layer, or no logarithm."""
     found, seen = [z], {z}
     for node in found:
-        step = record.graph.meanings.get(node, node)
+        step = record.activations.get(node, node)
         is_layer = step.op is ops.matmul and len(step.edges) == 2
         if len(found) > MAX_STEPS or (is_layer and node is not z):
             return []
         if not (node in record.box_of and record.box_of[node].has_unit_gradient):
             found += [x for x in record.meant_consumers[node] if x not in seen]
             seen.update(record.meant_consumers[node])
-    has_logarithm = any(record.graph.meanings.get(x, x).op in _LOGARITHMS for x in found[1:])
+    has_logarithm = any(record.activations.get(x, x).op in _LOGARITHMS for x in found[1:])
     return sorted(found, key=lambda x: x.order) if has_logarithm else []
 
 

@@ -7,7 +7,6 @@ the h of an earlier time step or a helper's own variable, is written out.
 import ast
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
 
 from ..arrays import Array, Node, Op, ops
 from .algebra import Count, Sum
@@ -24,7 +23,6 @@ from .formula import (
     total,
 )
 from .record import Record
-from .spelling import UNSPELLABLE
 from .writing import formula_of
 
 MAX_REPEATED = 400  # parts of a syntax tree that are written out. More get a variable of their own
@@ -47,16 +45,18 @@ class PythonWriter(Writer):
         super().__init__({}, _literal, self.length, shown.axes, shown.copies, shown.indices, True)
         self._counts: dict[Count, Formula] = {}
         self._hidden: dict[str, Node] = {}  # what to write out, by the name that stands in for it
-        self._take_the_functions_variables()
+        for node, tree in record.in_scope().items():
+            if node.op is ops.count_along:
+                self._counts.setdefault(count_of(node, self.axes), tree)
+            else:
+                self.symbols[node] = tree
         self._visible = set(self.symbols)
         definitions = {shown.copies.get(x, x): y for x, y in record.constants.definitions.items()}
         data = {record.copies.get(x, x): name(y) for x, y in record.constants.names.items()}
         for node, symbol in (shown.symbols | data).items():
             if node in self.symbols or node.op is ops.count_along:
                 continue
-            if not node.op and (attribute := self._attribute_for(node)):
-                self.symbols[node] = attribute
-            elif node.op or node in definitions:
+            if node.op or node in definitions:
                 self.symbols[node] = name(f"_{len(self._hidden)}")
                 self._hidden[f"_{len(self._hidden)}"] = node
             elif node in record.box_of:
@@ -64,36 +64,6 @@ class PythonWriter(Writer):
             elif node in record.own or node.shape:
                 self.symbols[node] = symbol
         self._definitions = definitions
-
-    def _take_the_functions_variables(self) -> None:
-        constants, calls = self.record.constants, self.record.run.watch.calls
-        scope = calls[0].last if calls else None
-        if not scope or self.record.run.watch.twins:  # a finished loss has no function
-            return
-        code = scope.code
-        own = {*code.co_varnames, *code.co_cellvars, *code.co_freevars, *scope.shared}
-        scope = scope._replace(values={**scope.values, **calls[0].arguments})
-        paths = [*calls[0].arguments, *scope.shared, *constants.names.values()]
-        paths += [x.name for x in self.record.variables if not x.depth]
-        for path in dict.fromkeys([*paths, *(f"self.{x}" for x in constants.names.values())]):
-            with suppress(SyntaxError, *UNSPELLABLE):
-                tree = ast.parse(path, mode="eval").body
-                if own.issuperset(names_in(tree)):
-                    node = constants.spelled(tree, scope)
-                    if node.op is ops.count_along:
-                        self._counts.setdefault(count_of(node, self.axes), tree)
-                    elif isinstance(tree, ast.Name) or not node.op:
-                        self.symbols.setdefault(self.record.copies.get(node, node), tree)
-
-    def _attribute_for(self, leaf: Node) -> Formula | None:
-        """A weight or an array of data that the function has as an attribute of `self`."""
-        calls, called = self.record.run.watch.calls, self.record.own.get(leaf, "")
-        owner = calls[0].arguments.get("self") if calls else None
-        return (
-            ast.Attribute(name("self"), called)
-            if called in getattr(owner, "__dict__", ())
-            else None
-        )
 
     def source(self, x: Sum, named: Mapping[str, Sum]) -> str:
         """Python for `x`. `named` has the gradients that it may mention, earliest first."""
