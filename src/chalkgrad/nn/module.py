@@ -164,8 +164,7 @@ class Module:
         self.parameters()  # refuses a weight that would be left out
         forwards = {type(module).forward for _, module in self.named_modules()}
         _refuse_hidden_parts(self, [(f"A variable of {f.__qualname__}", f) for f in forwards])
-        stored = dict(self.named_parameters()) | buffers_of(self)
-        return {path: np.array(x.numbers) for path, x in stored.items()}
+        return {path: np.array(x.numbers) for path, x in stored_in(self).items()}
 
     def load_state_dict(self, mapping: Mapping[str, ArrayLike]) -> None:
         """Load all of a stored state. One that does not fit is refused, and changes nothing.
@@ -238,6 +237,11 @@ def buffers_of(model: Module) -> dict[str, Buffer]:
         for path, module in model.named_modules()
         for name in module.buffers
     }
+
+
+def stored_in(model: Module) -> dict[str, Parameter | Buffer]:
+    """All that a state holds, by path."""
+    return dict(model.named_parameters()) | buffers_of(model)
 
 
 def attributes_of(model: Module | Parameter, kind: type[T]) -> list[tuple[str, T]]:

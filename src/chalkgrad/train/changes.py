@@ -9,13 +9,14 @@ from ..arrays import Tensor
 from ..nn import Module
 from ..optim import Optimizer
 from ..usercode.lines import is_users_class
-from ..usercode.reach import Snapshot, names_in
+from ..usercode.reach import Place, Snapshot, names_in
 
+Contents = dict[Place, object]
 _NUMBERS = (int, float, bool, np.float64)
 
 
-def contents(snapshot: Snapshot) -> list[tuple[str, object]]:
-    """Each place's name and what it now holds, in a form that can be compared later."""
+def contents(snapshot: Snapshot) -> Contents:
+    """What each place now holds, in a form that can be compared later."""
     calls_next = any("next" in names_in(f.__code__) for f in snapshot.functions)
 
     def content(x: object) -> object:
@@ -37,5 +38,9 @@ def contents(snapshot: Snapshot) -> list[tuple[str, object]]:
             [item for item in getattr(x, "__dict__", {}).values() if type(item) in _NUMBERS]
         )
 
-    found = [(place.name, content(place.get())) for place, _ in snapshot.places]
-    return [*found, ("the state of np.random or random", snapshot.has_drawn())]
+    return {place: content(place.get()) for place, _ in snapshot.places}
+
+
+def first_change(before: Contents, after: Contents) -> str | None:
+    """The name of the first place whose content differs."""
+    return next((place.name for place in before if before[place] != after[place]), None)

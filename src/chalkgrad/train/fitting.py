@@ -1,33 +1,34 @@
 """`fit`: forward, backward, step, and again."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from contextlib import nullcontext
 from math import inf
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..arrays import Value, number_from, recording, switched, whole_number
+from ..arrays.curvature import curvature_of
 from ..nn import Module
 from ..nn.layers import Seed
 from ..nn.module import buffers_of
 from ..nn.naming import weight_names
-from ..optim import Optimizer
+from ..optim import SGD, Optimizer
+from ..usercode.attempts import Attempt
+from .advice import input_advice, rate_advice
+from .checks import check_parts, checked_start
 from .data import Data, samples, validation_samples
 from .history import History
 from .progress import Progress
-from .trainer import Key, Loss, Trainer
+from .trainer import Key, LossFunction, Trainer
+
+if TYPE_CHECKING:
+    from .compiler.epochs import CompiledEpochs
 
 # How many times larger than at the start the loss may be. On the way, a spike may still pass.
 MAX_GROWTH, MAX_FINAL_GROWTH = 1e12, 1e3
-
-
-class Runner(Protocol):
-    """What takes the steps: the Trainer itself, or its compiled stand-in."""
-
-    def run(self, max_epochs: int) -> tuple[int, bool]: ...
-
-    def call_back(self, epoch: int) -> None: ...
 
 
 def fit(
@@ -35,7 +36,7 @@ def fit(
     x: Data,
     y: Data,
     *,
-    loss: Loss,
+    loss: LossFunction,
     optimizer: Optimizer,
     epochs: int,
     batch_size: int | None = None,
@@ -81,9 +82,7 @@ def fit(
         >>> print(f"y = {line.w.item():.2f} x + {line.b.item():.2f}")
         y = 2.00 x + 1.00
     """
-    _check_parts(model, loss, optimizer)
-    if callback is not None and not callable(callback):
-        raise TypeError(f"callback must be a function of the epoch's number, not {callback!r}")
+    check_parts(model, loss, optimizer, callback)
     inputs, targets = samples(x, y)
     held = None if validation is None else validation_samples(validation, x, y)
     epochs = whole_number(epochs, "epochs", least=0)
@@ -98,8 +97,8 @@ def fit(
     # Overflow is reported once, as divergence, and not as a warning at every step.
     with mode, switched(recording), np.errstate(all="ignore"):
         planned_epochs = epochs if tolerance is None else 0
-        history = History(trainer.checked_start(), planned_epochs, weight_names(model))
-        runner: Runner = trainer
+        history = History(checked_start(trainer), planned_epochs, weight_names(model))
+        runner: Trainer | CompiledEpochs = trainer
         if compile:
             from .compiler.epochs import CompiledEpochs
 
@@ -110,11 +109,12 @@ def fit(
 
 def _train(
     trainer: Trainer,
-    runner: Runner,
+    runner: Trainer | CompiledEpochs,
     epochs: int,
     history: History,
     meter: Progress,
 ) -> None:
+    """Have `runner` take the steps, and measure whenever the History is due an entry."""
     epoch, loss, buffers = 0, history.loss[0], buffers_of(trainer.model).values()
     # A trained model starts from almost no loss, so the size of the targets counts too.
     usual = max(abs(loss), np.mean(np.square(trainer.y, dtype=float)) or 1.0)
@@ -123,26 +123,23 @@ def _train(
         return epoch, trainer.state(), [buffer.numbers for buffer in buffers]
 
     start = last_whole = checkpoint()
-    is_measured = False  # whether the divergence is in a whole epoch, and not in the one after
+    under_way = 0  # the epoch to blame for a divergence
     try:
         while epoch < epochs and loss >= trainer.tolerance:
             meter.show(epoch, loss)
-            due = min(history.due_after(epoch), epochs)
-            done, diverged = runner.run(due - epoch)
-            epoch += done
-            if done:
-                last_whole = checkpoint()
-            if diverged:
+            due, under_way = min(history.due_after(epoch), epochs), epoch + 1
+            if not (done := runner.run(due - epoch)):
                 raise FloatingPointError("the loss or a weight is no longer finite")
+            epoch = under_way = epoch + done
+            last_whole = checkpoint()
             if trainer.callback:
                 runner.call_back(epoch)
                 last_whole = checkpoint()  # it may have changed the weights
             if epoch == due or trainer.should_stop():
                 history.add(measurement := trainer.measure(epoch))
-                loss = measurement.training.loss
+                loss = measurement.loss
                 limit = MAX_FINAL_GROWTH if epoch == epochs else MAX_GROWTH
                 if not -MAX_GROWTH <= loss / usual <= limit:
-                    is_measured = True
                     raise FloatingPointError(
                         f"the loss has gone from {history.loss[0]:.3g} to {loss:.3g}"
                     )
@@ -153,12 +150,9 @@ def _train(
         for buffer, value in zip(buffers, values):
             buffer.assign(value)
         if isinstance(error, FloatingPointError):
-            from .divergence import remedy_for
-
             error.args = (
-                f"training diverged in epoch {epoch if is_measured else epoch + 1}: "
-                f"{str(error).rstrip('.')}. The model keeps the weights of epoch {epoch}. "
-                f"{remedy_for(trainer, start[1])}",
+                f"training diverged in epoch {under_way}: {str(error).rstrip('.')}. The model "
+                f"keeps the weights of epoch {epoch}. {_remedy(trainer, start[1])}",
             )
         if isinstance(error, FloatingPointError | KeyboardInterrupt):
             history.add(trainer.measure(epoch))
@@ -170,14 +164,14 @@ def _train(
         trainer.optimizer.zero_grad()
 
 
-def _check_parts(model: object, loss: object, optimizer: object) -> None:
-    if not isinstance(model, Module):
-        raise TypeError(f"fit trains an nn.Module, not {model!r}")
-    if not callable(loss):
-        raise TypeError(f"loss must be a function such as nn.mse, not {loss!r}")
-    if not isinstance(optimizer, Optimizer):
-        raise TypeError("optimizer must be one such as optim.SGD(model.parameters(), lr=0.1)")
-    if set(optimizer.parameters).isdisjoint(model.parameters()):
-        raise ValueError(
-            "the optimizer holds none of this model's parameters. Make it from model.parameters()."
-        )
+def _remedy(trainer: Trainer, start: dict[Key, Value]) -> str:
+    """For plain gradient descent, the curvature at the start shows which rates diverge."""
+    optimizer = trainer.optimizer
+    if type(optimizer) is SGD and not optimizer.momentum:
+        # The user's rules may not run on Tensors, and that must not hide the divergence.
+        with Attempt(TypeError, ValueError), trainer.snapshot().borrowed():
+            trainer.restore(start)
+            curvature = curvature_of(trainer.loss_on(np.arange(trainer.batch_size)).node).size
+            if advice := rate_advice(optimizer.lr, curvature):
+                return f"{advice} {input_advice(trainer.x)}".strip()
+    return "Lower the learning rate, or scale the data."

@@ -17,21 +17,20 @@ FIRST_EPOCHS = 40  # are all measured, as a path of descent turns most in them
 MAX_SINGLES = 10  # up to so many weights or predictions, each has its own name in the plot
 MAX_WEIGHTS = 40  # with more, each parameter gets one curve
 
+Scores = dict[str, float]  # the "loss", and a classifier's "accuracy"
 # Each panel's title, and a point of each of its curves. An array is several curves of one name.
 Panels = dict[str, Mapping[str, np.ndarray | float]]
 
 
-class Score(NamedTuple):
-    loss: float
-    accuracy: float | None
-
-
 class Measurement(NamedTuple):
     epoch: int
-    training: Score
-    validation: Score | None
+    scores: dict[str, Scores]  # on the "training" data, and on any "validation" data
     weights: dict[str, np.ndarray]
     predictions: np.ndarray
+
+    @property
+    def loss(self) -> float:
+        return self.scores["training"]["loss"]
 
 
 class History:
@@ -48,11 +47,10 @@ class History:
     """
 
     def __init__(self, start: Measurement, planned_epochs: int, names: dict[str, str]) -> None:
-        size = start.predictions.size + sum(w.size for w in start.weights.values())
-        self._room = min(max(MAX_NUMBERS // size - 2, 1), MAX_INTERVALS)
-        self._length, self._names = planned_epochs, names
-        is_pair = sum(w.size for w in start.weights.values()) == 2  # as `plot_surface` shows
-        self._first_epochs = FIRST_EPOCHS if is_pair else 0
+        self._count = sum(w.size for w in start.weights.values())
+        room = MAX_NUMBERS // (self._count + start.predictions.size) - 2
+        self._room, self._length = min(max(room, 1), MAX_INTERVALS), planned_epochs
+        self._names = names
         self._kept: list[Measurement] = []
         # The plot has its own few numbers: from more epochs than a large model has room for, and
         # from the epoch before each, without which a zigzag would look smooth.
@@ -68,7 +66,7 @@ class History:
 
     def due_after(self, epoch: int) -> int:
         """The next epoch that `fit` should measure."""
-        spacing = 1 if epoch < self._first_epochs else self._spacing()
+        spacing = 1 if epoch < FIRST_EPOCHS else self._spacing()
         return max((epoch // spacing + 1) * spacing - 1, epoch + 1)
 
     def add(self, latest: Measurement) -> None:
@@ -80,13 +78,35 @@ class History:
         self._plotted = {
             epoch: panels
             for epoch, panels in self._plotted.items()
-            if epoch % narrow in (0, narrow - 1) or epoch <= self._first_epochs
+            if epoch % narrow in (0, narrow - 1) or epoch <= FIRST_EPOCHS
         }
-        self._plotted[latest.epoch] = _panels(latest, self._names)
+        self._plotted[latest.epoch] = self._panels(latest)
+
+    def _panels(self, measurement: Measurement) -> Panels:
+        _, scores, by_path, predictions = measurement
+        panels: Panels = {
+            title: {data: scores[data][title] for data in scores} for title in scores["training"]
+        }
+        weights = {self._names.get(path, path): w for path, w in by_path.items() if w.size}
+        if self._count <= MAX_SINGLES:
+            panels["weights"] = {
+                entry: x
+                for name, w in weights.items()
+                for entry, x in zip(entry_names(name, w), w.flat)
+            }
+        elif self._count <= MAX_WEIGHTS:
+            panels["weights"] = weights
+        else:
+            sizes = {name: np.linalg.norm(w) / w.size**0.5 for name, w in weights.items()}
+            panels["weights (RMS of each)"] = sizes
+        if predictions.size <= MAX_SINGLES:
+            rows = np.atleast_1d(predictions)
+            panels["predictions"] = {f"sample {n}": row for n, row in enumerate(rows)}
+        return panels
 
     def trail(self) -> list[Mapping[str, np.ndarray | float]]:
         """The two weights of a model of two, by name, at each epoch that a plot can show."""
-        if not self._first_epochs:
+        if self._count != 2:
             raise ValueError("this History is of a model whose parameters are not two numbers.")
         return [panels["weights"] for panels in self._plotted.values()]
 
@@ -98,22 +118,27 @@ class History:
     @property
     def loss(self) -> np.ndarray:
         """The loss over all the training data."""
-        return np.array([m.training.loss for m in self._kept])
+        return np.array([m.loss for m in self._kept])
 
     @property
     def validation_loss(self) -> np.ndarray | None:
         """The loss over the validation data, or None if `fit` was given none."""
-        return _array_or_none([m.validation and m.validation.loss for m in self._kept])
+        return self._scores("validation", "loss")
 
     @property
     def accuracy(self) -> np.ndarray | None:
         """The share of right answers, or None unless the loss is one of nn's cross-entropies."""
-        return _array_or_none([m.training.accuracy for m in self._kept])
+        return self._scores("training", "accuracy")
 
     @property
     def validation_accuracy(self) -> np.ndarray | None:
         """The same over the validation data, or None."""
-        return _array_or_none([m.validation and m.validation.accuracy for m in self._kept])
+        return self._scores("validation", "accuracy")
+
+    def _scores(self, data: str, title: str) -> np.ndarray | None:
+        if title not in self._kept[0].scores.get(data, ()):
+            return None
+        return np.array([m.scores[data][title] for m in self._kept])
 
     @property
     def weights(self) -> dict[str, np.ndarray]:
@@ -130,7 +155,7 @@ class History:
         """Plot the run against the epoch, and return the figure.
 
         The panels are the loss, a classifier's accuracy, the weights and, if there are at most
-        ten, the predictions. Where epochs are skipped, a zigzag shows as a band.
+        ten, the predictions. In a long run, a zigzag from epoch to epoch shows as a band.
 
         Args:
             ax: matplotlib's Axes for the panels, in that order. A single one takes the loss alone.
@@ -144,10 +169,7 @@ class History:
         """
         from .plotting import axes_for, plot_history
 
-        row = axes_for(self._plotted[0]) if ax is None else ax
-        return plot_history(
-            row, self._plotted, self._spacing(), None if label is None else str(label)
-        )
+        return plot_history(axes_for(self._plotted[0]) if ax is None else ax, self._plotted, label)
 
     def _repr_png_(self) -> bytes:
         from matplotlib.figure import Figure
@@ -165,36 +187,6 @@ class History:
             if (values := getattr(self, name)) is not None
         ]
         return f"<History of {self.epochs[-1]:,} epochs: {', '.join(changes)}>"
-
-
-def _array_or_none(values: list[float | None]) -> np.ndarray | None:
-    return None if values[0] is None else np.array(values)
-
-
-def _panels(measurement: Measurement, names: dict[str, str]) -> Panels:
-    _, training, validation, by_path, predictions = measurement
-    panels: Panels = {}
-    scores = {"training": training, "validation": validation}
-    for title in Score._fields:
-        if getattr(training, title) is not None:
-            panels[title] = {name: getattr(score, title) for name, score in scores.items() if score}
-    weights = {names.get(path, path): w for path, w in by_path.items() if w.size}
-    count = sum(w.size for w in weights.values())
-    if count <= MAX_SINGLES:
-        panels["weights"] = {
-            entry: x
-            for name, w in weights.items()
-            for entry, x in zip(entry_names(name, w), w.flat)
-        }
-    elif count <= MAX_WEIGHTS:
-        panels["weights"] = weights
-    else:
-        sizes = {name: float(np.linalg.norm(w)) / w.size**0.5 for name, w in weights.items()}
-        panels["weights (RMS of each)"] = sizes
-    if predictions.size <= MAX_SINGLES:
-        rows = np.atleast_1d(predictions)
-        panels["predictions"] = {f"sample {n}": row for n, row in enumerate(rows)}
-    return panels
 
 
 def entry_names(name: str, array: np.ndarray) -> list[str]:

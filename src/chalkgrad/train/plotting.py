@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from math import ceil
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,41 +30,35 @@ def axes_for(panels: Panels, new_figure: type[Figure] | None = None) -> list[Axe
     return list(figure.subplots(1, len(panels)))
 
 
-def plot_history(
-    ax: Axes | Sequence[Axes], values: dict[int, Panels], spacing: int, label: str | None
-) -> Figure:
+def plot_history(ax: Axes | Sequence[Axes], points: dict[int, Panels], label: str | None) -> Figure:
+    """`points` has each panel's values at each epoch. Panels that find no Axes are left out."""
     row = list(map(axes_or_new, np.ravel(ax)))  # type: ignore[arg-type]
-    epochs = [epoch for epoch in values if epoch % spacing == 0 or epoch == max(values)]
-    earlier = [epoch - 1 if spacing > 1 and epoch - 1 in values else epoch for epoch in epochs]
 
-    def draw(axes: Axes, title: str, name: str, label: str, **style: object) -> Line2D:
-        """Lines, each with a band up to the epoch before. Only a zigzag makes that wide."""
-        now, before = ([np.ravel(values[n][title][name]) for n in at] for at in (epochs, earlier))
-        lines = axes.plot(epochs, now, **style)  # type: ignore[arg-type]
-        for line, points, band in zip(lines, np.transpose(now), np.transpose(before)):
-            axes.fill_between(epochs, points, band, color=line.get_color(), alpha=0.3, linewidth=0)
-        lines[0].set_label(plain(label))
-        return lines[0]
+    def draw(name: str, legend: str, **style: object) -> Line2D:
+        """One name's curves, on the present panel."""
+        values = [np.ravel(panels[title][name]) for panels in points.values()]
+        first = axes.plot(list(points), values, **style)[0]  # type: ignore[arg-type]
+        first.set_label(plain(legend))
+        return first
 
-    for axes, (title, curves) in zip(row, values[0].items()):
+    for axes, (title, curves) in zip(row, points[0].items()):
         if title in ("loss", "accuracy"):
-            colour = draw(axes, title, "training", label or "training").get_color()
+            line = draw("training", "training" if label is None else label)
             if "validation" in curves:
-                name = f"{label}, validation" if label else "validation"
-                draw(axes, title, "validation", name, color=colour, linestyle="--")
+                legend = "validation" if label is None else f"{label}, validation"
+                draw("validation", legend, color=line.get_color(), linestyle="--")
             axes.legend(fontsize="small")
         else:
-            names = list(curves)
-            shown = np.linspace(0, len(names) - 1, min(len(names), MAX_CURVES), dtype=int)
-            for n, name in enumerate(names[place] for place in shown):
-                draw(axes, title, name, name, color=f"C{n}", linestyle="-" if n < COLOURS else "--")
-            is_sample = len(names) > MAX_CURVES
-            legend_beside(axes, title=f"{MAX_CURVES} of {len(names)}" if is_sample else None)
+            shown = list(curves)[:: ceil(len(curves) / MAX_CURVES) or 1]
+            for n, name in enumerate(shown):
+                draw(name, name, color=f"C{n}", linestyle="-" if n < COLOURS else "--")
+            is_sample = len(shown) < len(curves)
+            legend_beside(axes, f"{len(shown)} of {len(curves)}" if is_sample else None)
         low, high = axes.dataLim.intervaly
         if title == "loss" and low > 0 and high > 10 * low:
             axes.set_yscale("log")
         style_axes(axes, title=title, xlabel="epoch")
-    for spare in row[len(values[0]) :]:
+    for spare in row[len(points[0]) :]:
         spare.set_axis_off()
     return figure_of(row[0])
 

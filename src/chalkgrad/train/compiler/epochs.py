@@ -6,23 +6,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..changes import contents
-from ..trainer import Key, Trainer
+from ..changes import Contents, contents, first_change
+from ..trainer import Trainer
 from .jit import compiled
-from .loops import Places, Program, indented
+from .loops import Places, Program
 from .lowering import lower
-from .trace import (
-    GRADIENT,
-    LOSS,
-    RATE,
-    StepGraph,
-    X,
-    Y,
-    refusal,
-    refuse_untraceable,
-    trace_loss,
-    trace_step,
-)
+from .refusals import refuse_untraceable
+from .trace import GRADIENT, LOSS, RATE, StepGraph, X, Y, refusal, trace_loss, trace_step
 
 SECONDS_PER_CALL = 0.1  # Python sees Ctrl-C, and moves the progress bar, only between calls
 MAX_ORDERS = 1_000_000  # row numbers drawn ahead for shuffling
@@ -32,97 +22,51 @@ MAX_NUMBERS_ON_STACK = 2_000
 class CompiledEpochs:
     """Stands in for the Trainer's `run` and `call_back`.
 
+    The loop works on its own memory, in which each input and output of the step has a *home*.
     Between calls, the weights live in the model as always.
     """
 
     def __init__(self, trainer: Trainer, announce: bool) -> None:
         refuse_untraceable(trainer)
-        self.trainer = trainer
+        self.trainer, self._snapshot = trainer, trainer.snapshot()
         # With more data, Python's own test of the tolerance costs no more.
         is_small = len(trainer.x) <= trainer.rows_at_once
-        self._has_test = trainer.has_goal and is_small and not trainer.callback
-        needs_python = trainer.callback or (trainer.has_goal and not self._has_test)
+        needs_python = trainer.callback or (trainer.has_goal and not is_small)
         self._max_epochs = 1 if needs_python else MAX_ORDERS // len(trainer.x) + 1
         self._epochs_per_call = 1
-        program, self._snapshot = Program(), trainer.snapshot()
+        program = Program()
+        self._state = {key: program.reserve(np.shape(x)) for key, x in trainer.state().items()}
+        self._homes = self._state | {RATE: program.reserve(())}
         with self._snapshot.borrowed():
-            self._run = compiled(self._source(program))
-        self._memory, self._table = program.memory(), np.array(program.table, np.int32)
+            self._run = compiled(self._source(program, trainer.has_goal and not needs_python))
+        self._memory = np.concatenate(program.blocks, axis=None)
+        self._table = np.array(program.table, np.int32)
         if announce and not self._run.signatures:
             print(
                 "Compiling the training step. This takes a few seconds for each layer.",
                 file=sys.stderr,
             )
 
-    def call_back(self, epoch: int) -> None:
-        """Run the callback, and refuse to go on if it changes what the loop holds fixed."""
-        optimizer = self.trainer.optimizer
-        for n, p in enumerate(optimizer.parameters):
-            if (n, GRADIENT) in self._outputs:
-                p.grad = self._memory[self._homes[n, GRADIENT]]
-        before = self._fixed_parts()
-        self.trainer.call_back(epoch)
-        changed = [old[0] for old, new in zip(before, self._fixed_parts()) if old != new]
-        if changed:
-            raise refusal(
-                f"the callback changed {changed[0]} after epoch {epoch}, and the compiled loop "
-                "holds that fixed. It can follow only the weights and optimizer.lr. Call fit "
-                "once for each value."
-            )
-
-    def _fixed_parts(self) -> list[tuple]:
-        """All that the step can reach, but for the numbers that each call loads anew."""
-        optimizer = self.trainer.optimizer
-        parts: list[tuple] = []
-        trained = set(map(id, optimizer.parameters))
-        for (place, _), (name, content) in zip(self._snapshot.places, contents(self._snapshot)):
-            x = place.get()
-            if id(x) in trained:
-                parts.append((name, x.requires_grad))
-            elif place.holder is not optimizer or place.key != "lr":
-                parts.append((name, None if np.isscalar(x) else id(x), content))
-        return parts
-
-    def _source(self, program: Program) -> str:
+    def _source(self, program: Program, tests_tolerance: bool) -> str:
         """The text of the function `run`."""
-        trainer = self.trainer
-        self._state = {key: program.reserve(np.shape(x)) for key, x in trainer.state().items()}
-        self._homes, self._outputs = dict(self._state), set[Key]()
-        if trainer.callback:
-            for n, p in enumerate(trainer.optimizer.parameters):
-                self._homes[n, GRADIENT] = program.reserve(p.shape)
-        state_size, loss = program.size, program.reserve(())
-        self._homes[RATE] = program.reserve(())
-        last_weight = self._homes[len(trainer.optimizer.parameters) - 1, ""].max(initial=0)
-
-        def batches(trace: Callable[..., StepGraph], start: int, stop: int, rows: int) -> str:
-            x, y = (program.reserve((rows, *data.shape[1:])) for data in (trainer.x, trainer.y))
-            first_temporary = program.size
-            graph = trace(trainer, rows)
-            self._outputs.update(graph.outputs)
-            lower(graph, program, self._homes | {X: x, Y: y, LOSS: loss})
-            is_shuffled = trace is trace_step and trainer.shuffler
-            return indented(
-                2,
-                f"for first in range({start}, {stop}, {rows}):",
-                f"    for i in range({rows}):",
-                f"        row = {'orders[order, first + i]' if is_shuffled else 'first + i'}",
-                indented(2, _copy_row("x", x), _copy_row("y", y)),
-                indented(1, *program.take_calls(first_temporary), f"alarm += 0.0 * w[{loss}]"),
-            )
-
-        count = len(trainer.x)
-        whole = count - count % trainer.batch_size
-        steps, test = batches(trace_step, 0, whole, trainer.batch_size), ""
+        trainer, state_size = self.trainer, program.size
+        count, rows = len(trainer.x), trainer.batch_size
+        weight_count = sum(p.size for p in trainer.optimizer.parameters)  # they come first
+        whole = count - count % rows
+        steps, test = self._batches(program, trace_step, range(0, whole, rows)), ""
         if whole < count:
-            steps += "\n" + batches(trace_step, whole, count, count - whole)
-        if self._has_test:  # Python has the last word, so a NaN here only ends the call
+            steps += self._batches(program, trace_step, range(whole, count, count - whole))
+        if tests_tolerance:  # Python has the last word, so a NaN here only ends the call
             with trainer.in_mode(training=False):
-                test = batches(trace_loss, 0, count, count)
-            test += indented(2, "", "alarm = 0.0", f"if not w[{loss}] >= tolerance: break")
+                test = self._batches(program, trace_loss, range(0, count, count))
+            test += f"""
+        alarm = 0.0
+        if not w[{self._homes[LOSS].item()}] >= tolerance: break"""
         start, finish = "w = at_address(memory.ctypes.data)", ""
         functions = "\n".join(program.functions)
-        if (size := program.size) <= MAX_NUMBERS_ON_STACK and "np.dot" not in functions:
+        # BLAS cannot see the stack, and a callback needs the gradients as well as the state.
+        needs_memory = "np.dot" in functions or trainer.callback
+        if (size := program.size) <= MAX_NUMBERS_ON_STACK and not needs_memory:
             start = f"w = on_stack({size})\n    for i in range({size}): w[i] = memory[i]"
             finish = f"for i in range({state_size}): memory[i] = w[i]"
         return f"""
@@ -133,7 +77,7 @@ def run(x, y, orders, count, tolerance, memory, table):
     while done < count:
         order = done % len(orders)
 {steps}
-        for i in range({last_weight} + 1):
+        for i in range({weight_count}):
             alarm += 0.0 * w[i]
         if alarm != 0.0:
             break
@@ -143,21 +87,40 @@ def run(x, y, orders, count, tolerance, memory, table):
     return done, alarm != 0.0
 """
 
-    def run(self, max_epochs: int) -> tuple[int, bool]:
-        """Train some epochs. Return how many were completed, and whether training then diverged."""
+    def _batches(self, program: Program, trace: Callable[..., StepGraph], firsts: range) -> str:
+        """The text of a loop that runs a traced graph on the batches that start at these rows."""
+        trainer, rows = self.trainer, firsts.step
+        graph = trace(trainer, rows)
+        for key in graph.outputs:
+            if key not in self._homes:  # the loss, or a gradient
+                self._homes[key] = program.reserve(graph.outputs[key].shape)
+        x, y = (program.reserve(graph.inputs[key].shape) for key in (X, Y))
+        is_shuffled = trace is trace_step and trainer.shuffler
+        calls = lower(graph, program, self._homes | {X: x, Y: y})
+        return f"""
+        for first in {firsts}:
+            for i in range({rows}):
+                row = {"orders[order, first + i]" if is_shuffled else "first + i"}
+                {_copy_row("x", x)}
+                {_copy_row("y", y)}
+            {"; ".join(calls)}
+            alarm += 0.0 * w[{self._homes[LOSS].item()}]"""
+
+    def run(self, max_epochs: int) -> int:
+        """Train some epochs. Return how many were completed: 0 if the numbers stop being finite."""
         trainer, started = self.trainer, time.perf_counter()
         count = min(max_epochs, self._max_epochs, self._epochs_per_call)
         rng_state = trainer.shuffler and trainer.shuffler.bit_generator.state
         orders = trainer.orders(count)
         done, diverged = self._call(orders, count)
-        if diverged:
-            self._call(orders, done)  # again, up to the last finite epoch
+        if diverged:  # go only as far as the last finite epoch, and let the next call fail
+            self._call(orders, done)
         if trainer.shuffler and done < count:  # draw only what an eager run would have drawn
             trainer.shuffler.bit_generator.state = rng_state  # type: ignore[assignment]
-            trainer.orders(done + 1 if diverged else done)
+            trainer.orders(done or 1)
         trainer.restore({key: self._memory[places] for key, places in self._state.items()})
         self._epochs_per_call = int(count * SECONDS_PER_CALL / (time.perf_counter() - started)) + 1
-        return done, diverged
+        return done
 
     def _call(self, orders: np.ndarray, count: int) -> tuple[int, bool]:
         trainer = self.trainer
@@ -167,6 +130,34 @@ def run(x, y, orders, count, tolerance, memory, table):
         x, y = trainer.x.ravel(), trainer.y.ravel()
         orders = np.ascontiguousarray(orders)  # another layout would be compiled anew
         return self._run(x, y, orders, count, trainer.tolerance, self._memory, self._table)
+
+    def call_back(self, epoch: int) -> None:
+        """Run the callback, and refuse to go on if it changes what the loop holds fixed."""
+        for n, p in enumerate(self.trainer.optimizer.parameters):
+            if (n, GRADIENT) in self._homes:
+                p.grad = self._memory[self._homes[n, GRADIENT]]
+        before = self._fixed_parts()
+        self.trainer.call_back(epoch)
+        if name := first_change(before, self._fixed_parts()):
+            raise refusal(
+                f"the callback changed {name} after epoch {epoch}, and the compiled loop "
+                "holds that fixed. It can follow only the weights and optimizer.lr. Call fit "
+                "once for each value."
+            )
+
+    def _fixed_parts(self) -> Contents:
+        """All that the step can reach, but for the numbers that each call loads anew."""
+        optimizer, parts = self.trainer.optimizer, contents(self._snapshot)
+        trained = set(map(id, optimizer.parameters))
+        for place in parts:
+            x = place.get()
+            if id(x) in trained:
+                parts[place] = x.requires_grad
+            elif place.holder is optimizer and place.key == "lr":
+                parts[place] = None
+            elif not np.isscalar(x):  # another function or layer may have been put in its place
+                parts[place] = id(x), parts[place]
+        return parts
 
 
 def _copy_row(data: str, batch: Places) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
-from itertools import repeat
 from math import erf  # noqa: F401
 
 import numpy as np
@@ -64,7 +63,8 @@ def tile(
     For matrices that fit the cache, this takes a third of the time of a call to BLAS.
     """
     rows, columns, inner, width, a_row, a_step = map(int, sizes.literal_value.split())
-    vector = ir.VectorType(_DOUBLE, columns)
+    row, column = np.divmod(range(rows * columns), columns)  # of each of the vector's lanes
+    vector = ir.VectorType(_DOUBLE, len(row))
 
     def build(
         context: BaseContext,
@@ -77,24 +77,22 @@ def tile(
         def at(start: ir.Value, offset: int) -> ir.Value:
             return builder.gep(w, [builder.add(start, _WHOLE(offset))], source_etype=_DOUBLE)
 
-        def loaded(start: ir.Value, offsets: Iterable[int]) -> ir.Value:
-            """Number by number, which needs no cast of a pointer. LLVM makes it one load."""
+        def loaded(start: ir.Value, stride: int, offsets: Iterable[int]) -> ir.Value:
+            """Number by number, which needs no cast of a pointer. LLVM joins the loads."""
+            start = builder.add(start, builder.mul(loop.index, _WHOLE(stride)))
             numbers = vector(None)
             for lane, offset in enumerate(offsets):
                 number = builder.load(at(start, offset), typ=_DOUBLE)
                 numbers = builder.insert_element(numbers, number, _WHOLE(lane))
             return numbers
 
-        sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(rows)]
+        sums = cgutils.alloca_once_value(builder, vector(None))
         with cgutils.for_range(builder, _WHOLE(inner)) as loop:
-            a = builder.add(a, builder.mul(loop.index, _WHOLE(a_step)))
-            right = loaded(builder.add(b, builder.mul(loop.index, _WHOLE(width))), range(columns))
-            for row, total in enumerate(sums):
-                product = builder.fmul(loaded(a, repeat(row * a_row, columns)), right)
-                builder.store(builder.fadd(builder.load(total), product), total)
-        for row, lane in np.ndindex(rows, columns):
-            number = builder.extract_element(builder.load(sums[row]), _WHOLE(lane))
-            builder.store(number, at(out, row * width + lane))
+            products = builder.fmul(loaded(a, a_step, a_row * row), loaded(b, width, column))
+            builder.store(builder.fadd(builder.load(sums), products), sums)
+        for lane, offset in enumerate(width * row + column):
+            number = builder.extract_element(builder.load(sums), _WHOLE(lane))
+            builder.store(number, at(out, offset))
 
     return types.none(w, types.int64, types.int64, types.int64, sizes), build
 

@@ -6,7 +6,7 @@ and a value that is used only inside its loop is kept in a variable and never re
 
 import math
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -31,33 +31,31 @@ class Access(NamedTuple):
 
 
 class Nest(NamedTuple):
-    """Assignments under the same `for` lines. A matrix product has `lengths` None."""
+    """Assignments under the same `for` lines."""
 
-    lengths: Shape | None
-    lines: list[tuple[str, list[Access]]]  # each pattern's accesses, with the target first
+    lengths: Shape
+    lines: list[tuple[str, Sequence[Access]]]  # each pattern's accesses, with the target first
     reads: set[Access]
     writes: set[Access]
 
-    def clashes(self, accesses: list[Access]) -> list[tuple[Access, Access]]:
+    def clashes(self, accesses: Sequence[Access]) -> list[tuple[Access, Access]]:
         """The pairs of accesses whose order matters, because they overlap and one is a write."""
         pairs = *product(accesses[:1], self.reads), *product(accesses, self.writes)
         return [(new, old) for new, old in pairs if new.low <= old.high and old.low <= new.high]
 
-    def text(self, uses: np.ndarray) -> Iterator[str]:
-        """The loop's lines. `uses` counts, for each place, the accesses to it in all the loops."""
-        lengths = self.lengths or ()
+    def text(self, uses: np.ndarray) -> str:
+        """`uses` counts, for each place, the accesses to it in all the loops."""
         local = {x for x in self.writes if x.is_one_to_one and uses[x.low : x.high + 1].max() == 1}
         # Single numbers are read before the loop, or the compiler will not dare to use vectors.
-        hoisted = {x for x in self.reads - self.writes if lengths and x.low == x.high}
+        hoisted = {x for x in self.reads - self.writes if self.lengths and x.low == x.high}
         variables = {x: f"t{x.low}" for x in local | hoisted}
-        for x in hoisted:
-            yield f"{variables[x]} = {x.text}"
-        for n, length in enumerate(lengths):
-            yield indented(n, f"for i{n} in range({length}):")
-        for pattern, accesses in self.lines:
-            yield indented(
-                len(lengths), pattern.format(*(variables.get(x, x.text) for x in accesses))
-            )
+        text = "\n".join(
+            pattern.format(*(variables.get(x, x.text) for x in accesses))
+            for pattern, accesses in self.lines
+        )
+        for axis, length in reversed(list(enumerate(self.lengths))):
+            text = f"for i{axis} in range({length}):\n{indented(1, text)}"
+        return indented(1, *(f"{variables[x]} = {x.text}" for x in hoisted), text)
 
 
 class Program:
@@ -67,51 +65,46 @@ class Program:
         self.nests: list[Nest] = []
         self.functions: list[str] = []
         self.size = 0
-        self.constants: list[tuple[Places, Array]] = []
+        self.blocks: list[Array] = []  # the workspace's numbers at the start
         self.literals: dict[int, str] = {}  # the places of single constants, and their text
         self.table: list[int] = []  # places with no regular stride, as the array `table`
 
-    def reserve(self, shape: Shape) -> Places:
-        count = math.prod(shape)
-        start = self.size + (-self.size % 8 if count >= 32 else 0)  # vectors like cache lines
-        self.size = start + count
+    def reserve(self, shape: Shape, value: Array | float = 0.0) -> Places:
+        self.blocks.append(np.broadcast_to(value, shape))
+        start, self.size = self.size, self.size + math.prod(shape)
         return np.arange(start, self.size).reshape(shape)
 
     def constant(self, value: Array) -> Places:
-        if np.unique(value).size == 1:
-            self.literals[self.size] = literal(value.flat[0])
-            places = np.broadcast_to(self.reserve(()), value.shape)
-        else:
-            places = self.reserve(value.shape)
-        self.constants.append((places, value))
-        return places
+        if value.size == 1:
+            self.literals[self.size] = literal(value.item())
+        return self.reserve(value.shape, value)
 
-    def loop(self, target: Places, formula: str, *operands: Places) -> None:
+    def loop(self, target: Places, formula: str, *operands: Places) -> Places:
         """Assign `formula` to `target`, number by number. Each {} in it reads from one operand."""
         arrays = [x.squeeze() for x in np.broadcast_arrays(target, *operands)]
         if arrays[0].size:
-            self._add(arrays[0].shape, f"{{}} = {formula}", list(map(self._access, arrays)))
-
-    def reduce(self, target: Places, start: str, formula: str, *operands: Places) -> None:
-        """Combine numbers along the target's axes of length 1. The first {} is the total so far."""
-        self.loop(target, start)
-        self.loop(target, formula, target, *operands)
-
-    def regular(self, places: Places) -> Places:
-        """The same numbers, in places that need no table. One copy is faster than many look-ups."""
-        return self.copy(places) if places.size and not _index(places.squeeze()) else places
+            self._add(arrays[0].shape, f"{{}} = {formula}", *map(self._access, arrays))
+        return target
 
     def copy(self, places: Places) -> Places:
-        self.loop(copy := self.reserve(places.shape), "{}", places)
-        return copy
+        return self.loop(self.reserve(places.shape), "{}", places)
 
-    def _add(self, lengths: Shape | None, pattern: str, accesses: list[Access]) -> None:
+    def product(self, target: Places, a: Places, b: Places) -> None:
+        """`target = a @ b`, for matrices: in tiles while they fit the cache, and then by BLAS."""
+        is_large = a.size * b.shape[1] >= MIN_PRODUCT_FOR_BLAS or b.shape[1] == 1
+        a = a if _order(a) else self.copy(a)
+        b = b if _order(b) == "c" or is_large and _order(b) else self.copy(b)
+        accesses = [Access(_as_matrix(x), x.min(), x.max()) for x in (target, a, b)]
+        self._add((), "np.dot({1}, {2}, {0})" if is_large else _tiles(target, a, b), *accesses)
+
+    def _add(self, lengths: Shape, pattern: str, *accesses: Access) -> None:
+        """Put a line, whose first access is its target, in a loop."""
         nest = self._nest_for(lengths, accesses)
         nest.lines.append((pattern, accesses))
         nest.writes.add(accesses[0])
         nest.reads.update(accesses[1:])
 
-    def _nest_for(self, lengths: Shape | None, accesses: list[Access]) -> Nest:
+    def _nest_for(self, lengths: Shape, accesses: Sequence[Access]) -> Nest:
         """The latest loop that the line can join without changing what any line reads."""
         for nest in reversed(self.nests):
             clashes = nest.clashes(accesses)
@@ -134,15 +127,6 @@ class Program:
         self.table += places.ravel().tolist()
         return Access(f"w[table[{_index(rows)}]]", low, high)
 
-    def product(self, target: Places, a: Places, b: Places) -> None:
-        """`target = a @ b`, for matrices: in tiles while they fit the cache, and then by BLAS."""
-        is_large = a.size * b.shape[1] >= MIN_PRODUCT_FOR_BLAS or b.shape[1] == 1
-        a = a if _order(a) else self.copy(a)
-        b = b if _order(b) == "c" or is_large and _order(b) else self.copy(b)
-        accesses = [Access(_as_matrix(x), x.min(), x.max()) for x in (target, a, b)]
-        text = "np.dot({1}, {2}, {0})" if is_large else "\n".join(_tiles(target, a, b))
-        self._add(None, text, accesses)
-
     def take_calls(self, first_temporary: int) -> Iterator[str]:
         """Put the loops so far into functions, and give the lines that call those.
 
@@ -157,17 +141,8 @@ class Program:
         while self.nests:
             part, self.nests = self.nests[:NESTS_PER_FUNCTION], self.nests[NESTS_PER_FUNCTION:]
             call = f"part{len(self.functions)}(w, memory, table)"
-            body = (line for nest in part for line in nest.text(uses))
-            self.functions.append(f"@inner\ndef {call}:\n{indented(1, *body)}")
+            self.functions += [f"@inner\ndef {call}:", *(nest.text(uses) for nest in part)]
             yield call
-
-    def memory(self) -> np.ndarray:
-        """The workspace, with the constants in it."""
-        spare = np.zeros(self.size + 8)
-        w = spare[-spare.ctypes.data // 8 % 8 :]  # starts on a cache line
-        for places, value in self.constants:
-            w[places] = value
-        return w
 
 
 def literal(number: float) -> str:
@@ -184,23 +159,17 @@ def _as_matrix(places: Places) -> str:
     return f"{_order(places)}array({start}, {places.shape})"
 
 
-def _tiles(target: Places, a: Places, b: Places) -> Iterator[str]:
+def _tiles(target: Places, a: Places, b: Places) -> str:
+    """All the tiles have one size, so the last of a row or a column may overlap its neighbour."""
     (rows, inner), columns = a.shape, b.shape[1]
+    height = min(TILE_ROWS, rows)
+    width = min(TILE_COLUMNS, 2 ** int(math.log2(columns)))  # the length of a vector register
     a_row, a_step = (inner, 1) if _order(a) == "c" else (1, rows)
-    starts = f"{target.min()} + {columns} * i + j, {a.min()} + {a_row} * i, {b.min()} + j"
-    for down in _pieces(rows, TILE_ROWS):
-        for across in _pieces(columns, TILE_COLUMNS):
-            sizes = f"{down.step} {across.step} {inner} {columns} {a_row} {a_step}"
-            yield f"for i in {down}:\n    for j in {across}: tile(w, {starts}, {sizes!r})"
-
-
-def _pieces(length: int, size: int) -> Iterator[range]:
-    """Runs of equal pieces. Their sizes halve, as a vector of 10 is slower than 8 + 2."""
-    start = 0
-    while start < length:
-        if (stop := length - length % size) > start:
-            yield range(start, stop, size)
-        start, size = stop, size // 2
+    return f"""for top in range(0, {rows}, {height}):
+    for left in range(0, {columns}, {width}):
+        i, j = min(top, {rows - height}), min(left, {columns - width})
+        tile(w, {target.min()} + {columns} * i + j, {a.min()} + {a_row} * i, {b.min()} + j,
+             '{height} {width} {inner} {columns} {a_row} {a_step}')"""
 
 
 def _index(places: Places) -> str | None:

@@ -6,6 +6,7 @@ rearranges the places, and the next loop reads from them.
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -24,17 +25,17 @@ _REDUCTIONS: dict[Op, tuple[str, str]] = {  # the starting value, and how a numb
 _WITH_LOOPS = {*_REDUCTIONS, ops.matmul, ops.contraction, ops.scatter}
 
 
-def lower(trace: StepGraph, program: Program, homes: dict[Key, Places]) -> None:
-    """Add to `program` the loops that compute the outputs and then put them in their homes."""
-    simple = rebuilt(_steps_since(trace.start, *trace.outputs.values()), _expanded)
-    outputs = {key: simple.get(x, x) for key, x in trace.outputs.items()}
-    nodes = _steps_since(trace.start, *outputs.values())
+def lower(graph: StepGraph, program: Program, homes: dict[Key, Places]) -> Iterator[str]:
+    """Add functions to `program` that put the outputs in their homes, and give their calls."""
+    first_temporary = program.size
+    outputs = _expanded(graph.start, *graph.outputs.values())
+    nodes = _steps_since(graph.start, *outputs)
     if len(nodes) > MAX_NODES:
         raise refusal(
             f"one step takes {len(nodes):,} operations, and the limit is {MAX_NODES:,}. "
             "Use arrays in place of Python loops."
         )
-    known = {node: homes[key] for key, node in trace.inputs.items()}
+    known = {node: homes[key] for key, node in graph.inputs.items()}
 
     def places_of(node: Node) -> Places:
         return known[node] if node in known else program.constant(node.value)
@@ -42,9 +43,10 @@ def lower(trace: StepGraph, program: Program, homes: dict[Key, Places]) -> None:
     for node in nodes:
         known[node] = _lowered(program, node, *map(places_of, node.inputs))
     # Every new value is worked out before any old one is overwritten.
-    results = {key: program.copy(places_of(node)) for key, node in outputs.items()}
-    for key, places in results.items():
+    results = [program.copy(places_of(node)) for node in outputs]
+    for key, places in zip(graph.outputs, results):
         program.loop(homes[key], "{}", places.reshape(homes[key].shape))
+    return program.take_calls(first_temporary)
 
 
 def _steps_since(start: int, *roots: Node) -> list[Node]:
@@ -52,23 +54,29 @@ def _steps_since(start: int, *roots: Node) -> list[Node]:
     return [node for node in ancestors(*roots) if node.op and node.order > start]
 
 
-def _expanded(node: Node, inputs: list[Node]) -> Node:
+def _expanded(start: int, *roots: Node) -> list[Node]:
+    """The same values, computed only by operations that there are loops for."""
+    made = rebuilt(_steps_since(start, *roots), _expanded_step)
+    return [made.get(x, x) for x in roots]
+
+
+def _expanded_step(node: Node, inputs: list[Node]) -> Node:
     """The operation itself if there is a loop for it; otherwise, what its `forward` is made of."""
-    op, since = node.op, tick()
+    op, start = node.op, tick()
     if op.is_built_in and (op.moves or op in _WITH_LOOPS or op.elementwise and op.code):
-        return op.apply(inputs, tuple(node.settings))
+        return op.apply(inputs, node.settings)
     if op is ops.cumsum_along:  # its forward is NumPy's own, which would lead straight back here
         raise refusal("there is no loop for cumsum. Multiply by a triangular matrix of ones.")
     with tracing(f"there is no loop for the operation {op.name}, whose forward fails on Tensors: "):
         result = node_of(op.forward(*map(tensor_of, inputs), *node.settings))
-    return rebuilt(_steps_since(since, result), _expanded).get(result, result)
+    return _expanded(start, result)[0]
 
 
 def _lowered(program: Program, node: Node, *inputs: Places) -> Places:
     """Add the loops for one operation, and return the places of its result."""
-    op, settings = node.op, tuple(node.settings)
+    op, settings = node.op, node.settings
     if op.moves:
-        return program.regular(op.apply([*map(Node, inputs)], settings).value)
+        return op.apply([*map(Node, inputs)], settings).value
     out = program.reserve(node.shape)
     if op is ops.where:  # np.where would make an array of each number
         condition, if_true, if_false = inputs
@@ -86,10 +94,18 @@ def _lowered(program: Program, node: Node, *inputs: Places) -> Places:
         _einsum(program, out, *settings, *inputs)
     else:
         shape = inputs[0].sum(settings[0], keepdims=True).shape
-        program.reduce(out.reshape(shape), *_REDUCTIONS[op], *inputs)
+        _reduce(program, out.reshape(shape), *inputs, op=op)
     if node.value.dtype == bool:  # the workspace holds floats, and a product of masks is no count
         program.loop(out, "1.0 if {} else 0.0", out)
     return out
+
+
+def _reduce(program: Program, total: Places, *factors: Places, op: Op = ops.sum_along) -> None:
+    """Combine the factors' products along the axes on which `total` has length 1."""
+    start, joining = _REDUCTIONS[op]
+    product = " * ".join("{}" for _ in factors)
+    program.loop(total, start)
+    program.loop(total, joining.format("{}", product), total, *factors)
 
 
 def _matmul(program: Program, out: Places, a: Places, b: Places) -> None:
@@ -102,7 +118,7 @@ def _matmul(program: Program, out: Places, a: Places, b: Places) -> None:
         for at in np.ndindex(batch):
             program.product(out[at], a[at], b[at])
     else:  # row, inner, column: so the innermost loop runs along memory
-        program.reduce(out[..., None, :], "0.0", "{} + {} * {}", a[..., None], b[..., None, :, :])
+        _reduce(program, out[..., None, :], a[..., None], b[..., None, :, :])
 
 
 def _einsum(program: Program, out: Places, subscripts: str, *operands: Places) -> None:
@@ -114,5 +130,4 @@ def _einsum(program: Program, out: Places, subscripts: str, *operands: Places) -
         ordered = places.transpose([term.index(c) for c in letters if c in term])
         return ordered[..., *(slice(None) if c in term else None for c in letters)]
 
-    *factors, target = map(aligned, [*operands, out], terms)
-    program.reduce(target, "0.0", "{} + " + " * ".join("{}" for _ in factors), *factors)
+    _reduce(program, aligned(out, terms[-1]), *map(aligned, operands, terms))
