@@ -1,18 +1,20 @@
 """What a learner claims, in one form, whichever way their code was handed in."""
 
 from abc import ABC, abstractmethod
+from collections import ChainMap
 from collections.abc import Collection, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
-from ...arrays import Node
+from ...arrays import Node, ancestors
 from ...tracing.loss import Run
 from ...tracing.watch import Variable
 from ...tracing.weights import Point
 from ...usercode.lines import Line
 from ...usercode.reach import Snapshot
+from .updates import Update, update_of
 
 
 @dataclass(eq=False)
@@ -32,7 +34,7 @@ class Trace:
 
     run: Run
     results: dict[str, Node]
-    intermediates: dict[str, Node]
+    intermediates: dict[str, Node] = field(default_factory=dict)
     is_update: bool = False
     shown: Sequence[Variable] = ()
     has_samples: bool = False
@@ -47,6 +49,24 @@ class Trace:
         """The weights and intermediate values about which something is claimed."""
         nodes = self.run.parameters | self.intermediates
         return {name: nodes[name] for name in self.results}
+
+    @cached_property
+    def graph(self) -> list[Node]:
+        """The results and all that they are computed from, in topological order."""
+        return ancestors(*self.results.values())
+
+    @cached_property
+    def updates(self) -> dict[str, Update]:
+        """How each weight's next value is its old one plus some changes, if it is."""
+        return {
+            name: update_of(self.results[name], x) if self.is_update else {}
+            for name, x in self.subjects.items()
+        }
+
+    @cached_property
+    def changes(self) -> Update:
+        """The updates of all the weights together."""
+        return dict(ChainMap(*self.updates.values()))
 
 
 class Claim(ABC):

@@ -1,64 +1,64 @@
 """Choosing the loss that a claim is about. The program's own comes before a usual one."""
 
-from collections.abc import Hashable
-
 import numpy as np
 
-from ...arrays import Node, ancestors, ops
+from ...arrays import Node, ops
+from ...usercode.lines import Line
 from ..claims.claim import Claim, Trace
-from .fit import LossFit, fit_weight
-from .losses import MOVING_TARGET, PRODUCTS, Candidate, candidates, is_root
-from .optimisers import unscaled
+from ..claims.updates import unscaled
+from .fit import LossFit
+from .losses import MOVING_TARGET, PRODUCTS, candidates, is_linear
 
 
 def choose_loss(claim: Claim, traces: list[Trace]) -> tuple[LossFit | None, LossFit | None]:
-    """Fit every candidate loss.
+    """Fit the candidate losses, until a usual one is found that no later one can beat.
 
     Returns:
         The loss that the claim is about, or else the nearest one; and the best of the usual losses.
     """
     losses = {trace: candidates(trace) for trace in traces}
+    shared = {k: x for k, x in losses[traces[0]].items() if all(k in y for y in losses.values())}
     own: list[LossFit] = []
     usual: list[LossFit] = []
-    for key, loss in losses[traces[0]].items():
+    for key, loss in shared.items():
         if any(x.fits_all or (x.fitted and x.loss.rank < loss.rank) for x in usual):
             break
-        if all(key in found for found in losses.values()):
-            fit = LossFit(claim, key, {trace: found[key] for trace, found in losses.items()})
-            # What is computed from the gradients, such as their error, is no loss.
-            is_forward = {*traces[0].results.values()}.isdisjoint(fit.nodes)
-            is_plausible = is_forward and fit.weights and loss.rank < MOVING_TARGET
-            if loss.source == "given" or fit.fitted or is_plausible:
-                (usual if loss.is_assumed else own).append(fit)
-    best_usual = max(usual, key=_merit, default=None)
-    if best_usual:
-        own = [x for x in own if x.fitted or _measures_like(x, best_usual)]
-    best = max(own + usual, key=_merit, default=None)
-    if best and best_usual and best_usual.fits_all:
-        if best is best_usual:
-            best = next((x for x in own if _contradicts(x, best_usual)), best)
-        # Only a usual loss tells which way is down, as a computed number may be a likelihood.
-        elif claim.is_update and min(*best.fitted.values(), *best_usual.fitted.values()) < 0:
-            best = best_usual
+        fit = LossFit(claim, key, losses)
+        # What is computed from the gradients, such as their error, is no loss.
+        is_forward = {*traces[0].results.values()}.isdisjoint(fit.nodes)
+        is_plausible = is_forward and fit.weights and loss.rank < MOVING_TARGET
+        if loss.source == "given" or fit.fitted or is_plausible:
+            (usual if loss.is_assumed else own).append(fit)
+    if not usual:
+        return max(own, key=_merit, default=None), None
+
+    best_usual = max(usual, key=_merit)
+    rivals = [x for x in own if _measures_like(x, best_usual)]
+    best = max([x for x in own if x.fitted or x in rivals] + usual, key=_merit)
+    if best is best_usual and best.fits_all and rivals:
+        return rivals[0], best_usual
+    # Only a usual loss tells which way is down, as a computed number may be a likelihood.
+    rates = [*best.fitted.values(), *best_usual.fitted.values()]
+    if (
+        claim.is_update
+        and best.fitted.keys() <= best_usual.fitted.keys()
+        and min(rates, default=0) < 0
+    ):
+        best = best_usual
+    kinds = _kinds_beside(best)
+    keys = [k for k, x in shared.items() if x.errors is best.loss.errors and x.kind in kinds]
     # If only the last layers follow a usual loss, the mistake is below them, whatever the loss.
-    if best and best.loss.is_assumed and (best.fits_all or not best.fitted):
-        best = _of_own_kind(best, losses)
+    if keys and best.key not in keys and (best.fits_all or not best.fitted):
+        best = LossFit(claim, keys[0], losses)
+    if line := kinds.get(best.loss.kind):
+        best.loss.model = f"the {best.loss.kind} at {line.place}"
     return best, best_usual
 
 
-def _of_own_kind(usual: LossFit, losses: dict[Trace, dict[Hashable, Candidate]]) -> LossFit:
-    """The usual loss at the same place, of the kind that the code beside the step applies."""
-    trace = usual.trace
-    step = {trace.run.watch.lines_of(x)[-1:] for x in ancestors(*trace.results.values())}
-    lines = {kind: line for line, kind in usual.claim.formulas.items() if (line,) not in step}
-    fit = usual
-    for key, loss in losses[trace].items():
-        is_rival = loss.errors is usual.loss.errors and all(key in x for x in losses.values())
-        if is_rival and loss.kind in lines and fit.loss.kind not in lines:
-            fit = LossFit(usual.claim, key, {x: found[key] for x, found in losses.items()})
-    if fit.loss.kind in lines:
-        fit.loss.model = f"the {fit.loss.kind} at {lines[fit.loss.kind].place}"
-    return fit
+def _kinds_beside(fit: LossFit) -> dict[str, Line]:
+    """Each kind of usual loss that the code beside the step applies, with its line."""
+    step = {fit.trace.run.watch.lines_of(x)[-1:] for x in fit.trace.graph}
+    return {kind: line for line, kind in fit.claim.formulas.items() if (line,) not in step}
 
 
 def _merit(fit: LossFit) -> tuple[object, ...]:
@@ -80,28 +80,24 @@ def _merit(fit: LossFit) -> tuple[object, ...]:
     )
 
 
-def _contradicts(own: LossFit, usual: LossFit) -> bool:
-    """Whether a computed loss is really another than the usual one. A root is only a metric."""
-    is_parallel = fit_weight(own.gradient, usual.gradient).misfit < 100 * own.tolerance
-    is_another = own.has_penalty or not (is_parallel or is_root(own.loss.node))
-    return is_another and _measures_like(own, usual)
-
-
 def _measures_like(own: LossFit, usual: LossFit) -> bool:
     """Whether a computed number is a loss of the same predictions as a usual one.
 
-    A mean absolute error is not, as it often only shows progress. Nor is a gradient's norm.
+    An absolute error or a root is not, as it often only shows progress. Nor is a gradient's norm.
     """
-    step = set(ancestors(*own.trace.results.values()))
-    last = max(error.node.order for error in usual.loss.errors)
-    if any(x.order > last and x.edges for x in step.intersection(own.nodes)):
+    step, last_error = set(own.trace.graph), usual.loss.errors[-1].node
+    if any(x.order > last_error.order and x.edges for x in step.intersection(own.nodes)):
         return False
-    is_curved = any(
-        x.op in (ops.log, ops.fixed_power) or (x.op in PRODUCTS and len(x.edges) == 2)
-        for x in own.nodes
-        if x not in step
-    )
-    return (is_curved or own.has_penalty) and _has_the_same_data(own, usual)
+    curves = [x for x in own.nodes if x.edges and x not in step and not is_linear(x)]
+    is_curved = any(x.op in (ops.log, ops.fixed_power, *PRODUCTS) for x in curves)
+    is_a_loss = own.has_penalty or (is_curved and not _only_rescales(curves[-1]))
+    return is_a_loss and _has_the_same_data(own, usual)
+
+
+def _only_rescales(node: Node) -> bool:
+    """Whether it is the last step of a root mean square or a perplexity."""
+    is_half_power = node.op is ops.fixed_power and np.all(node.arguments[1] == 0.5)
+    return bool(is_half_power) or node.op in (ops.sqrt, ops.norm_along, ops.exp)
 
 
 def _has_the_same_data(own: LossFit, usual: LossFit) -> bool:
@@ -112,16 +108,17 @@ def _has_the_same_data(own: LossFit, usual: LossFit) -> bool:
         any(x is p or (x.size > 1 and np.array_equal(x.value, p.value)) for x in own.nodes)
         for p in predictions
     )
-    # A log may pick its targets by index.
-    has_targets = any(
-        x.op is ops.log or np.array_equal(np.ravel(x.value), np.ravel(first.target))
+    has_targets = any(  # a log may pick its targets by index
+        x is first.node
+        or x.op is ops.log
+        or np.array_equal(np.ravel(x.value), np.ravel(first.target))
         for x in own.nodes
     )
     # A loop over all the samples makes the step's own predictions too, among many more.
     own_count, step_count = (
         sum(_form_of(x) == _form_of(predictions[0]) for x in fit.nodes) for fit in (own, usual)
     )
-    return has_predictions and (has_targets or first.node in own.nodes) and own_count <= step_count
+    return has_predictions and has_targets and own_count <= step_count
 
 
 def _form_of(node: Node) -> tuple[object, ...]:

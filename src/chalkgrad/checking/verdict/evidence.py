@@ -17,8 +17,8 @@ from ..reading.source import Source, parts_of
 from ..reading.syntax import STATEMENTS
 from .choice import choose_loss
 from .losses import LIKELY, MOVING_TARGET, is_stretched
-from .optimisers import has_an_optimiser
-from .symmetry import is_asymmetric, may_rescale_its_gradient, moved_before, some_of
+from .methods import has_an_optimiser, may_rescale_its_gradient, moved_before
+from .symmetry import is_asymmetric, some_of
 from .trials import Explorer, Status, Trial, is_on_a_kink, untried_branches
 from .truth import largest
 
@@ -166,8 +166,7 @@ class Evidence:
         excused = [n for n in names if may_rescale_its_gradient(n, self.telling, bool(fit.fitted))]
         self.statuses.update(dict.fromkeys(excused, "unknown"))
         self._may_be_meant = excused == names
-        result, start = fit.trace.results[names[0]], fit.trace.subjects[names[0]]
-        if self._may_be_meant and has_an_optimiser(result, start, fit.nodes):
+        if self._may_be_meant and has_an_optimiser(names[0], fit.trace, set(fit.nodes)):
             return f"the update of {names[0]} changes its gradient in a way that I do not know"
         return ""
 
@@ -271,7 +270,7 @@ class Evidence:
                 f"no point that I tried decides the gradient of {undecided[0]}. The loss is not "
                 "finite there, or units saturate or sit on a kink. Try smaller weights or inputs"
             )
-        step = set(ancestors(*self.fit.trace.results.values()))
+        step = set(self.fit.trace.graph)
         variables = self.fit.trace.run.variables
         unused = {
             v.name for v in variables if getattr(v.value, "edges", ()) and v.value not in step

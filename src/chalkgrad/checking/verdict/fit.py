@@ -5,8 +5,6 @@ A step follows a loss if, at every point, each weight moves by `rate * gradient 
 
 from collections.abc import Hashable
 from functools import cached_property
-from itertools import product
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +13,13 @@ from numpy.linalg import norm
 from ...arrays import Array, ancestors, ops
 from ...tracing.loss import Run
 from ..claims.claim import Claim, Trace
+from ..claims.updates import unscaled
 from .losses import Candidate, candidates
-from .optimisers import claimed_in, unscaled, written_rate
+from .optimisers import claimed_in, written_rate
 from .trials import Trial
 from .truth import by_backward_pass, largest, tolerances, true_versions
 
-_MISFIT = attrgetter("misfit")
-_SQUARES = (ops.fixed_power, ops.norm_along, ops.multiply, ops.matmul)
+_PENALTIES = (ops.fixed_power, ops.norm_along, ops.multiply, ops.matmul, ops.abs)
 
 
 class WeightFit(NamedTuple):
@@ -32,9 +30,7 @@ class WeightFit(NamedTuple):
     decay: Array
 
 
-def fit_weight(
-    claimed: Array, true: Array, weight: Array | float = 0, may_decay: bool = False
-) -> WeightFit:
+def fit_weight(claimed: Array, true: Array, weight: Array, may_decay: bool = False) -> WeightFit:
     """Fit by least squares. Each array has a row for each point.
 
     Each entry has its own decay, as a bias in the first entry usually has none.
@@ -57,57 +53,64 @@ class LossFit:
 
     Args:
         claim: What the learner claims.
-        key: The loss's key among the candidates of a trace.
-        probes: Traces at a few random points, each with that loss.
+        key: The loss's key among the candidates.
+        losses: Traces at a few random points, each with its candidates.
+
+    Attributes:
+        trace: The first of those traces, and `loss` and `nodes` are the loss on its graph.
+        weights: The fit of each weight that has a gradient, those nearest the loss first.
+        fitted: The rate of each weight that follows the loss exactly, uphill or downhill.
+        scaled: The weights whose gradient is known only up to a positive factor.
+        rescaled: The weights behind an optimiser such as Adam.
     """
 
-    def __init__(self, claim: Claim, key: Hashable, probes: dict[Trace, Candidate]) -> None:
-        self.claim, self.key, self.probes = claim, key, probes
-        [(self.trace, self.loss), *_] = probes.items()
-        self.tolerance = 10 * tolerances(self.trace.run.precision)[1]
-        self.nodes = ancestors(self.loss.node)
-        claims = [claimed_in(trace, x.node) for trace, x in probes.items()]
-        trues = [true_versions(x.node, trace.subjects) for trace, x in probes.items()]
-        self.rescaled = claims[0].rescaled  # the weights behind an optimiser such as Adam
-        self.gradient = np.concatenate([*map(np.ravel, trues[0][-1].values())])
+    def __init__(
+        self, claim: Claim, key: Hashable, losses: dict[Trace, dict[Hashable, Candidate]]
+    ) -> None:
+        probes = {trace: found[key] for trace, found in losses.items()}
+        [(trace, loss), *_] = probes.items()
+        self.claim, self.key, self.trace, self.loss, self._losses = claim, key, trace, loss, losses
+        self.tolerance = tolerance = 10 * tolerances(trace.run.precision)[1]
+        self.nodes, subjects = ancestors(loss.node), trace.subjects
+        claims = [claimed_in(probe, x.node) for probe, x in probes.items()]
+        trues = [true_versions(x.node, probe.subjects) for probe, x in probes.items()]
+        gradient = np.concatenate([*trues[0][1].values()], axis=None)
         # Unless the loss has a penalty, a step may add its own. One number would fit it by chance.
-        may_decay = claim.is_update and self.gradient.size > 1 and not self.has_penalty
+        may_decay = claim.is_update and gradient.size > 1 and not self.has_penalty
         first_use = {x: node.order for node in reversed(self.nodes) for x in node.inputs}
-        subjects, negligible = self.trace.subjects, 1e-13 * largest(self.gradient)
-        # The fit of each weight that has a gradient, those nearest the loss first.
+        negligible = 1e-13 * largest(gradient)
         self.weights: dict[str, WeightFit] = {}
         for name in sorted(subjects, key=lambda name: -first_use.get(subjects[name], 0)):
             weight = np.array([x.subjects[name].value for x in probes])
-            if largest([x[0][name] for x in trues]) > negligible:
-                # A gradient of another size is cut or repeated to this one, and does not fit.
-                pairs = [
-                    (
-                        np.resize([x.versions[n][name].value for x in claims], weight.shape),
-                        np.array([x[n][name] for x in trues]),
-                    )
-                    for n in (1, 0)
-                ]
-                fit = min((fit_weight(*pair, weight) for pair in pairs), key=_MISFIT)
-                if fit.misfit > self.tolerance and may_decay and name not in claim.replaced:
-                    decayed = fit_weight(*pairs[0], weight, True)
-                    fit = decayed if decayed.misfit < self.tolerance else fit
+            # A gradient of another size is cut or repeated to this one, and does not fit.
+            as_written, unguarded = (
+                (
+                    np.resize([x.versions[n][name].value for x in claims], weight.shape),
+                    np.array([x[n][name] for x in trues]),
+                    weight,
+                )
+                for n in (0, 1)
+            )
+            if largest(as_written[1]) > negligible:
+                fit = min(fit_weight(*unguarded), fit_weight(*as_written), key=lambda x: x.misfit)
+                if fit.misfit > tolerance and may_decay:
+                    decayed = fit_weight(*unguarded, may_decay)
+                    fit = decayed if decayed.misfit < tolerance else fit
                 self.weights[name] = fit
-        # The rate of each weight that follows the loss exactly, uphill or downhill.
-        self.fitted = {n: x.rate for n, x in self.weights.items() if x.misfit < self.tolerance}
-        # The weights whose gradient is known only up to a positive factor.
-        self.scaled = subjects if claim.is_update or self.loss.is_assumed else claim.stepped
-        self.fits_all = bool(self.fitted) and len(self.fitted) == len(self.weights)
+        self.fitted = {name: x.rate for name, x in self.weights.items() if x.misfit < tolerance}
+        self.fits_all = 0 < len(self.fitted) == len(self.weights)
+        self.scaled = subjects if claim.is_update or loss.is_assumed else claim.stepped
+        self.rescaled = claims[0].rescaled
 
     @cached_property
     def has_penalty(self) -> bool:
         """Whether the loss squares a weight, or takes its absolute value."""
         weights = [{x} for x in self.trace.run.parameters.values()]
-        squares = (x for x in self.nodes if x.op in (*_SQUARES, ops.abs))
-        return any({*map(unscaled, x.inputs)} in weights for x in squares)
+        return any({*map(unscaled, x.inputs)} in weights for x in self.nodes if x.op in _PENALTIES)
 
     @cached_property
     def rates(self) -> dict[str, float]:
-        """The factor between each claimed gradient and the true one. It is negative for an ascent.
+        """The positive factor between each claimed gradient and the true one.
 
         The weights must share one factor, either alone or times the rate that each update shows.
         For a known loss it may be 1. Otherwise it is taken from the weight nearest the loss, where
@@ -116,44 +119,37 @@ class LossFit:
         ones = dict.fromkeys(self.trace.results, 1.0)
         shown = {name: written_rate(self.trace, name) for name in ones}
         fitted = {name: abs(x) for name, x in self.fitted.items() if name in self.scaled}
-        nearest = next(iter(fitted), None)
-        # The first wins a tie. A rate of 1 may be one that was multiplied into the data.
-        choices = [ones, shown] if 1 in shown.values() else [shown, ones]
-        scales = [
-            (fitted[nearest] / units[nearest] if nearest else 1.0, units) for units in choices
-        ]
-        if not self.loss.is_assumed:
-            scales.insert(0, (1.0, shown))
-        options = []
-        for factor, units in scales:
-            rates = {name: factor * units[name] for name in self.scaled}
-            rates |= {n: x for n, x in fitted.items() if abs(x / rates[n] - 1) < self.tolerance}
-            options.append(rates)
-        best = ones | max(options, key=lambda rates: len(rates.items() & fitted.items()))
-        return {name: -x for name, x in best.items()} if self._is_climbed() else best
 
-    def _is_climbed(self) -> bool:
-        """Whether it is a log-likelihood, which the weights that follow it all make larger."""
-        is_negative = all(x.node.value < 0 for x in self.probes.values())
-        go_up = max(self.fitted.values(), default=0) < 0
-        return self.claim.is_update and self.loss.source == "computed" and is_negative and go_up
+        def matched_by(rates: dict[str, float]) -> dict[str, float]:
+            return {
+                name: x for name, x in fitted.items() if abs(x / rates[name] - 1) < self.tolerance
+            }
+
+        options = [] if self.loss.is_assumed else [shown]
+        # The first wins a tie. A rate of 1 may be one that was multiplied into the data.
+        for units in (ones, shown) if 1 in shown.values() else (shown, ones):
+            factor = next((x / units[name] for name, x in fitted.items()), 1)
+            options.append(ones | {name: factor * units[name] for name in self.scaled})
+        best = max(options, key=lambda rates: len(matched_by(rates)))
+        return best | matched_by(best)
 
     def loss_run(self, trace: Trace) -> Run:
         """A trace's run, with this loss as its loss. Raises KeyError if it has no such loss."""
-        loss = self.probes.get(trace) or candidates(trace)[self.key]
-        return trace.run._replace(loss=loss.node)
+        losses = self._losses.get(trace) or candidates(trace)
+        return trace.run._replace(loss=losses[self.key].node)
 
     def trial(self, trace: Trace) -> Trial:
         """Compare the learner's gradients with this loss's at a trace's point."""
-        run, claim = self.loss_run(trace), self.claim
-        written = {name: x.value for name, x in trace.results.items()}
-        truth = by_backward_pass(run, trace.subjects, claim.digits, written)
-        claimed = claimed_in(trace, run.loss).versions
-        versions = [{n: x.value / self.rates[n] for n, x in nodes.items()} for nodes in claimed]
-        if claim.is_update:
+        run, digits = self.loss_run(trace), self.claim.digits
+        truth = by_backward_pass(run, trace, digits)
+        claimed, rates, decays = claimed_in(trace, run.loss).versions, self.rates, {}
+        if trace.is_update:
             for name, weight in trace.point.items():
-                truth.noise[name] += 1e-14 * largest(weight) / abs(self.rates[name])
-            for name, version in product(self.fitted, versions):
-                decay = self.weights[name].decay * trace.point[name]
-                version[name] = version[name] - decay / self.rates[name]
-        return Trial(trace, truth, versions, claimed[1], claim.digits is not None)
+                truth.noise[name] += 1e-14 * largest(weight) / rates[name]
+                if name in self.fitted:
+                    decays[name] = self.weights[name].decay * weight
+        versions = [
+            {name: (x.value - decays.get(name, 0)) / rates[name] for name, x in nodes.items()}
+            for nodes in claimed
+        ]
+        return Trial(trace, truth, versions, *claimed, digits is not None)

@@ -7,11 +7,11 @@ shift of a weight in a script's own check by finite differences is treated in th
 import numpy as np
 
 from ...arrays import Array, Node, ops, rebuilt, recomputed
-from ..claims.updates import SUMS, is_clip
+from ..claims.updates import BOUNDS, SUMS, constant_in, is_clip
 
 MAX_GUARD = 1e-3
 MIN_EXPONENT_BOUND = 10
-BOUNDS = (ops.maximum, ops.minimum)
+EXPONENTIALS = (ops.exp, ops.sigmoid, ops.tanh)
 
 
 def is_tiny(constant: Array | float) -> bool:
@@ -24,28 +24,24 @@ def is_tiny(constant: Array | float) -> bool:
 
 def guards_among(nodes: list[Node]) -> set[Node]:
     """The guards in a graph."""
-    exponents = {x for x in nodes if x.op in (ops.exp, ops.sigmoid, ops.tanh)}
-    for _ in range(4):
-        exponents |= {
-            x for node in exponents if node.op and node.op.elementwise for x in node.inputs
-        }
-
-    def is_guard(node: Node) -> bool:
-        constant = node.arguments[1 - node.edges[0]]
-        is_far = node in exponents and is_clip(node) and np.all(abs(constant) >= MIN_EXPONENT_BOUND)
-        return bool(is_far) or is_tiny(constant)
-
-    return {x for x in nodes if x.op in (*SUMS, *BOUNDS) and len(x.edges) == 1 and is_guard(x)}
+    near = {x for x in nodes if x.op in EXPONENTIALS}
+    for _ in range(4):  # a bound may stand a few steps before its exponential
+        near |= {x for node in near if node.op and node.op.elementwise for x in node.inputs}
+    bounds = {x for x in near if is_clip(x) and np.all(abs(constant_in(x)) >= MIN_EXPONENT_BOUND)}
+    return bounds | {
+        x for x in nodes if x.op in SUMS + BOUNDS and len(x.edges) == 1 and is_tiny(constant_in(x))
+    }
 
 
 def without(guards: set[Node], nodes: list[Node]) -> dict[Node, Node]:
     """Copies of `nodes` in which these bounds and small additions are left out."""
 
     def remake(node: Node, inputs: list[Node]) -> Node:
-        if node in guards and node.op in BOUNDS:
-            return inputs[node.edges[0]]
         if node in guards:
-            inputs[1 - node.edges[0]] = Node(np.round(node.inputs[1 - node.edges[0]].value))
+            [side] = node.edges
+            if node.op in BOUNDS:
+                return inputs[side]
+            inputs[1 - side] = Node(np.round(constant_in(node)))
         return node if inputs == list(node.inputs) else recomputed(node, inputs)
 
     return rebuilt(nodes, remake) if guards else {}

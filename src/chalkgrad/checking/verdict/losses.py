@@ -4,29 +4,41 @@ No variable's name is read to choose among them. Each is fitted to the learner's
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial, reduce
+from itertools import chain
 from operator import add, attrgetter
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, Node, Tensor, ancestors, node_of, ops, rebuilt, recomputed, tensor_of
+from ...arrays import (
+    Array,
+    Node,
+    Tensor,
+    ancestors,
+    node_of,
+    ops,
+    rebuilt,
+    recomputed,
+    tensor_of,
+    varies,
+)
 from ...tracing.watch import Variable
 from ..claims.claim import Trace
-from ..claims.updates import SUMS
+from ..claims.updates import SUMS, unscaled
 from .guards import guards_among
-from .optimisers import unscaled, update_sums
 
 SQUARED_ERROR, CROSS_ENTROPY = "squared error", "cross-entropy"
-SQUARES = "½ Σ ({y} - {p})²"
-USUAL: dict[str, Callable[[Tensor, Tensor | Array], Tensor]] = {
-    SQUARES: lambda p, y: 0.5 * (p - y) ** 2,
-    "-Σ ({y}·log({p}) + (1 - {y})·log(1 - {p}))": lambda p, y: (
-        -y * np.log(p) - (1 - y) * np.log(1 - p)
+LossFunction = Callable[[Tensor, Tensor | Array], Tensor]  # of a prediction and its target
+USUAL: dict[str, tuple[str, LossFunction]] = {
+    "½ Σ ({y} - {p})²": (SQUARED_ERROR, lambda p, y: 0.5 * (p - y) ** 2),
+    "-Σ ({y}·log({p}) + (1 - {y})·log(1 - {p}))": (
+        CROSS_ENTROPY,
+        lambda p, y: -y * np.log(p) - (1 - y) * np.log(1 - p),
     ),
-    "-Σ {y}·log({p})": lambda p, y: -y * np.log(p),
+    "-Σ {y}·log({p})": (CROSS_ENTROPY, lambda p, y: -y * np.log(p)),
 }
 MAX_COMPUTED, MAX_PLACES = 8, 6
 PRODUCTS = (ops.multiply, ops.matmul, ops.contraction)
@@ -48,12 +60,8 @@ class Error(NamedTuple):
     def own_target(self) -> Tensor | Array:
         """The learner's own leaf where that is the target, so that a picture can name it."""
         leaf = self.node.inputs[1 - self.side]
-        is_the_target = leaf.op is None and not leaf.needs_gradient
-        return (
-            tensor_of(leaf)
-            if is_the_target and np.array_equal(leaf.value, self.target)
-            else self.target
-        )
+        is_the_target = not varies(leaf) and np.array_equal(leaf.value, self.target)
+        return tensor_of(leaf) if is_the_target else self.target
 
 
 @dataclass(eq=False)
@@ -63,7 +71,7 @@ class Candidate:
     text: str
     source: Literal["given", "computed", "usual"]
     build: Callable[[], Node]
-    errors: list[Error] = field(default_factory=list)  # of a usual loss
+    errors: Sequence[Error] = ()  # of a usual loss
     rank: int = LIKELY
     kind: str = ""  # of a usual loss
     model: str = ""  # where the program applies a loss of that kind, as "the squared error at …"
@@ -84,27 +92,11 @@ class Candidate:
 
 def candidates(trace: Trace) -> dict[Hashable, Candidate]:
     """The losses to try, in order, under keys that are the same at every point."""
-    moves = zip(trace.results.values(), trace.subjects.values()) if trace.is_update else ()
-    old = {new: start for new, start in moves if new.shape == start.shape}  # before the update
-
-    def own(text: str, source: Literal["given", "computed"], terms: list[Node]) -> Candidate:
-        return Candidate(text, source, partial(_before_the_update, terms, old))
-
-    if trace.run.loss:
-        return {"given": own("your loss", "given", [trace.run.loss])}
-    graph = ancestors(*trace.results.values())
-    found = {name: own(name, "computed", terms) for name, terms in _computed(trace, set(graph))}
-    return found | dict(_usual(trace, graph))
-
-
-def is_root(loss: Node) -> bool:
-    """Whether the last curve of a loss is a square root, as in a root mean square."""
-    curves = [x for x in ancestors(loss) if x.edges and not is_linear(x)]
-    if not curves:
-        return False
-    last = max(curves, key=_ORDER)
-    is_half_power = last.op is ops.fixed_power and np.all(last.arguments[1] == 0.5)
-    return bool(is_half_power) or last.op in (ops.sqrt, ops.norm_along)
+    if loss := trace.run.loss:
+        return {
+            "given": Candidate("your loss", "given", partial(_before_the_update, [loss], trace))
+        }
+    return dict([*_computed(trace), *_usual(trace)])
 
 
 def is_linear(node: Node) -> bool:
@@ -116,49 +108,51 @@ def is_linear(node: Node) -> bool:
     return node.op.moves or node.op in (*SUMS, ops.negative, ops.sum_along, ops.mean_along)
 
 
-def _total(terms: list[Tensor]) -> Node:
+def _total(terms: Iterable[Tensor]) -> Node:
     return node_of(reduce(add, (np.sum(x) if x.shape else x for x in terms)))
 
 
-def _before_the_update(terms: list[Node], old: dict[Node, Node]) -> Node:
+def _before_the_update(terms: list[Node], trace: Trace) -> Node:
     """A loss that is computed after the update is the same function, of the new weights."""
-    loss = _total([*map(tensor_of, terms)])
+    loss = _total(map(tensor_of, terms))
+    moves = zip(trace.results.values(), trace.subjects.values())
+    old = {new: start for new, start in moves if trace.is_update and new.shape == start.shape}
     if old.keys().isdisjoint(nodes := ancestors(loss)):
         return loss
     return rebuilt(nodes, lambda x, inputs: old.get(x) or recomputed(x, inputs))[loss]
 
 
-def _computed(trace: Trace, graph: set[Node]) -> Iterator[tuple[str, list[Node]]]:
+def _computed(trace: Trace) -> Iterator[tuple[str, Candidate]]:
     """The numbers that the program works out from the weights, and that no gradient uses."""
-    values: dict[str, set[Node]] = defaultdict(set)
+    step, values = set(trace.graph), defaultdict[str, set[Node]](set)
     for name, x, *_ in [*trace.run.variables, *trace.run.watch.results, *trace.shown]:
-        if isinstance(x, Node) and x.size == 1 and x.edges and x not in graph:
+        if isinstance(x, Node) and x.size == 1 and x.edges and x not in step:
             values[name].add(x)
     last = {max(values[name], key=_ORDER): name for name in reversed(values)}
     for node in sorted(last, key=_ORDER, reverse=True)[:MAX_COMPUTED]:
-        yield (name := last[node]), [node]
+        sums = {(name := last[node]): [node]}
         if len(values[name]) > 1:  # it may hold the loss of each sample in turn
-            yield f"Σ {name}", sorted(values[name], key=_ORDER)
+            sums[f"Σ {name}"] = sorted(values[name], key=_ORDER)
+        for text, terms in sums.items():
+            yield text, Candidate(text, "computed", partial(_before_the_update, terms, trace))
 
 
-def _errors(trace: Trace, graph: list[Node]) -> Iterator[Error]:
+def _errors(trace: Trace) -> Iterator[Error]:
     """Each subtraction or division that may compute an error."""
-    skipped = guards_among(graph) | update_sums(trace)
+    skipped = guards_among(trace.graph).union(trace.changes)
     shapes = {x.shape for x in trace.subjects.values()}
-    for node in graph:
-        if node.op not in (ops.subtract, ops.divide):
+    for node in trace.graph:
+        if node.op not in (ops.subtract, ops.divide) or node in skipped:
             continue
         for side in node.edges:
             p, y = node.inputs[side], 1.0 * node.inputs[1 - side].value
-            if node.op is ops.divide:  # `1 / (1 + e)` is no error
-                if node.edges == (1,) and np.any(y != 1):
+            if node.op is ops.divide:
+                if node.edges == (1,) and np.any(y != 1):  # `1 / (1 + e)` is no error
                     yield Error(node, side, p, abs(y))
-            elif side and node.inputs[0].op is ops.subtract and node not in skipped:
+            elif side and node.inputs[0].op is ops.subtract:
                 yield Error(node, side, node, 0 * node.value)  # all of `y - m * x - c` is the error
             # Zeros in a weight's shape are a cleared momentum, and a weight is no prediction.
-            elif node not in skipped and (
-                y.size == 1 or (unscaled(p).op and (y.any() or y.shape not in shapes))
-            ):
+            elif y.size == 1 or (unscaled(p).op and (y.any() or y.shape not in shapes)):
                 yield Error(node, side, p, y.reshape(p.shape) if is_stretched(node) else y)
 
 
@@ -168,44 +162,39 @@ def is_stretched(node: Node) -> bool:
     return node.size > 1 and len(counts) == 1 and node.shape == 2 * (counts.pop(),)
 
 
-def _usual(trace: Trace, graph: list[Node]) -> Iterator[tuple[Hashable, Candidate]]:
-    """The usual losses at each place that may compute an error, the likeliest place first."""
-    watch = trace.run.watch
-    places: dict[Hashable, list[Error]] = defaultdict(list)
-    turns: Counter[Hashable] = Counter()
-    for error in _errors(trace, graph):
+def _places(trace: Trace) -> list[tuple[Hashable, list[Error]]]:
+    """The errors in groups that each belong to one loss, the likeliest first.
+
+    The errors that a loop makes at one place in a line belong together.
+    """
+    watch, turns = trace.run.watch, Counter[Hashable]()
+    places = defaultdict[Hashable, list[Error]](list)
+    for error in _errors(trace):
         spot = (watch.lines_of(error.node), error.side, error.node.edges)
         turns[run := (spot, watch.moment_of(error.node))] += 1
-        # The errors that a loop makes on one line belong to one loss.
         places[spot, turns[run]].append(error)
-    ranks = {place: _rank(errors) for place, errors in places.items()}
-    order = sorted(places, key=ranks.__getitem__)[:MAX_PLACES]
-    if len(likely := [place for place in places if ranks[place] == LIKELY]) > 1:
-        # Several outputs may each have a line of their own.
-        places["all"] = [*{x.prediction: x for place in likely for x in places[place]}.values()]
-        ranks["all"] = LIKELY
-        order.insert(1, "all")
-    computed = [x for x in trace.run.variables if getattr(x.value, "needs_gradient", False)]
-    data = [x for x in trace.run.variables if not getattr(x.value, "needs_gradient", False)]
-    for place in order:
-        errors = places[place]
+    found = sorted(places.items(), key=lambda place: _rank(place[1]))[:MAX_PLACES]
+    likely = [errors for errors in places.values() if _rank(errors) == LIKELY]
+    if len(likely) > 1:  # several outputs may each have a line of their own
+        found.insert(1, ("all", [*{x.prediction: x for x in chain(*likely)}.values()]))
+    return found
+
+
+def _usual(trace: Trace) -> Iterator[tuple[Hashable, Candidate]]:
+    """The usual losses at each place that may compute an error."""
+    variables = trace.run.variables
+    for place, errors in _places(trace):
         are_chances = all(np.all(abs(x.prediction.value - 0.5) <= 0.5) for x in errors)
-        words = {
-            "p": _name(errors[0].prediction.value, computed, "prediction"),
-            "y": _name(errors[0].target, data, "target"),
-        }
-        formulas = [*USUAL] if are_chances else [SQUARES]
-        for formula in formulas:
-            kind = SQUARED_ERROR if formula == SQUARES else CROSS_ENTROPY
-            build = partial(_usual_loss, formula, errors)
-            yield (
-                (place, formula),
-                Candidate(formula.format(**words), "usual", build, errors, ranks[place], kind),
-            )
+        p = _name(errors[0].prediction.value, variables, is_data=False) or "prediction"
+        y = _name(errors[0].target, variables, is_data=True) or "target"
+        for formula, (kind, function) in USUAL.items():
+            if are_chances or kind == SQUARED_ERROR:
+                text, build = formula.format(p=p, y=y), partial(_usual_loss, function, errors)
+                yield (place, formula), Candidate(text, "usual", build, errors, _rank(errors), kind)
 
 
-def _usual_loss(formula: str, errors: list[Error]) -> Node:
-    return _total([USUAL[formula](tensor_of(x.prediction), x.own_target) for x in errors])
+def _usual_loss(function: LossFunction, errors: list[Error]) -> Node:
+    return _total(function(tensor_of(x.prediction), x.own_target) for x in errors)
 
 
 def _rank(errors: list[Error]) -> int:
@@ -215,10 +204,12 @@ def _rank(errors: list[Error]) -> int:
     return POSSIBLE if node.edges == (1,) and all(np.all(x.target == 1) for x in errors) else LIKELY
 
 
-def _name(value: Array, variables: list[Variable], default: str) -> str:
+def _name(value: Array, variables: list[Variable], is_data: bool) -> str:
+    """The learner's name for a value, if there is one."""
     for variable in variables:
-        x = variable.value.value if isinstance(variable.value, Node) else variable.value
-        is_own = not variable.is_borrowed and isinstance(x, np.ndarray | float)
-        if is_own and np.array_equal(x, value):
-            return variable.name
-    return default
+        x = variable.value
+        if not variable.is_borrowed and getattr(x, "needs_gradient", False) != is_data:
+            x = x.value if isinstance(x, Node) else x
+            if isinstance(x, np.ndarray | float) and np.array_equal(x, value):
+                return variable.name
+    return ""

@@ -6,18 +6,10 @@ import numpy as np
 
 from ...arrays import Node, ancestors, node_of, ops, tensor_of
 from ..claims.claim import Trace
-from ..claims.updates import is_clip, update_of, upstream_of
-from .guards import BOUNDS, guards_among, without
+from ..claims.updates import is_clip, unscaled
+from .guards import guards_among, without
 
 MAX_STEPS = 40  # in an optimiser's formula
-_RESCALING = (
-    *BOUNDS,
-    ops.sign,
-    ops.abs,
-    ops.sqrt,
-    ops.norm_along,
-    ops.tanh,
-)
 
 
 class Claimed(NamedTuple):
@@ -30,8 +22,8 @@ class Claimed(NamedTuple):
 def claimed_in(trace: Trace, loss: Node) -> Claimed:
     """The claimed gradients. `loss` tells which nodes belong to the forward pass."""
     forward, found, rescaled = set(ancestors(loss)), dict(trace.results), set()
-    for name, result in trace.results.items():
-        start = trace.subjects[name]
+    for name, start in trace.subjects.items():
+        result = found[name]
         if trace.is_update and result.size == start.size:
             move = tensor_of(start) - np.reshape(tensor_of(result), start.shape)
             raw = _before_optimiser(result, start, forward)
@@ -42,21 +34,15 @@ def claimed_in(trace: Trace, loss: Node) -> Claimed:
             found[name] = node_of(move)
     graph = ancestors(*found.values())
     clips = set(filter(is_clip, graph)) - forward
-    copies = without((guards_among(graph) | clips) - update_sums(trace), graph)
+    copies = without((guards_among(graph) | clips).difference(trace.changes), graph)
     return Claimed([found, {n: copies.get(x, x) for n, x in found.items()}], rescaled)
-
-
-def update_sums(trace: Trace) -> set[Node]:
-    """The additions and subtractions by which the weights move."""
-    updates = map(update_of, trace.results.values(), trace.subjects.values())
-    return {node for update in updates for node in update}
 
 
 def written_rate(trace: Trace, name: str) -> float:
     """The first constant factor on the line of a weight's update, as `lr` in `W -= lr * dW`."""
     rate, moment_of = 1.0, trace.run.watch.moment_of
-    if trace.is_update and (sums := update_of(trace.results[name], trace.subjects[name])):
-        addition, node = next(iter(sums.items()))
+    if update := trace.updates[name]:
+        addition, node = next(iter(update.items()))
         while node.op and moment_of(node) == moment_of(addition):
             constants = [x for x in node.inputs if x.size == 1 and not x.needs_gradient]
             if node.op is ops.multiply and constants:
@@ -81,19 +67,3 @@ def _before_optimiser(result: Node, start: Node, forward: set[Node]) -> Node | N
         if divides and len(frontier) == 1:
             [found], divides = frontier, False
     return found
-
-
-def has_an_optimiser(result: Node, start: Node, forward: list[Node]) -> bool:
-    """Whether a weight's update clips or normalises anything. An `if` clips to a constant."""
-    backward = upstream_of(result, set(forward)).difference(forward)
-    is_constant = any(not x.needs_gradient for x in update_of(result, start).values())
-    return is_constant or any(x.op in _RESCALING and x.edges for x in backward)
-
-
-def unscaled(node: Node) -> Node:
-    """The value of which a node is a constant multiple, as `decay * W` is of `W`."""
-    while len(node.edges) == 1 and (
-        node.op.moves or (node.op is ops.multiply and node.inputs[1 - node.edges[0]].size == 1)
-    ):
-        node = node.inputs[node.edges[0]]
-    return node

@@ -5,23 +5,19 @@ A simulation, a smoother and a loop over layers also move floats by amounts that
 
 from ...arrays import Node, ancestors, ops
 from ..claims.claim import Trace
-from ..claims.updates import update_of
+from ..claims.updates import unscaled
+from .guards import EXPONENTIALS
 from .losses import MOVING_TARGET, PRODUCTS, Error, candidates, is_linear
-from .optimisers import unscaled
-
-_ACTIVATIONS = (ops.exp, ops.tanh, ops.sigmoid)
 
 
 def is_training(trace: Trace) -> bool:
     """Whether a pass of a loop is a training step."""
-    for loss in candidates(trace).values():
-        if loss.source == "given":
-            return True
-        if loss.source == "computed" and _is_a_loss(loss.node, trace):
-            return True
-        if loss.rank < MOVING_TARGET and any(_meets_data(x, trace) for x in loss.errors):
-            return True
-    return False
+    return bool(trace.run.loss) or any(
+        loss.rank < MOVING_TARGET and any(_meets_data(x, trace) for x in loss.errors)
+        if loss.is_assumed
+        else _is_a_loss(loss.node, trace)
+        for loss in candidates(trace).values()
+    )
 
 
 def _is_a_loss(node: Node, trace: Trace) -> bool:
@@ -34,35 +30,18 @@ def _is_a_loss(node: Node, trace: Trace) -> bool:
 def _meets_data(error: Error, trace: Trace) -> bool:
     """Whether a difference is that of a prediction and its target.
 
-    Among single numbers, `0.01 * balance - 20` looks just like `w * x - y`. It counts only if it
-    corrects a weight that it reads, at some rate, and has samples or several weights.
+    Training sends an error back to the weights, times the inputs. A simulation such as
+    `x += dt * (A @ x - b)` moves by the difference itself. Among single numbers an input looks
+    just like a rate, so there it has to be a loop over samples, or one with several weights.
     """
-    if _is_relaxation(error, trace):
-        return False
+    node, changes = error.node, [*trace.changes.values()]
     nodes = [x for x in ancestors(error.prediction) if x.needs_gradient]
-    if error.target.size > 1 or _reads_an_array(nodes) or any(x.op in _ACTIVATIONS for x in nodes):
-        return True
-    read = [name for name, weight in trace.subjects.items() if weight in nodes]
-    corrected = [name for name in read if error.node in ancestors(trace.results[name])]
-    has_a_rate = not any(
-        error.node in update_of(trace.results[name], trace.subjects[name]).values() for name in read
-    )
+    if node.size > 1 or _reads_an_array(nodes) or any(x.op in EXPONENTIALS for x in nodes):
+        return node.size == 1 or [*map(unscaled, changes)] != [node]
+    read = [trace.results[name] for name, weight in trace.subjects.items() if weight in nodes]
+    corrects = node in ancestors(*read) and node not in changes
     has_an_input = any(x.op in PRODUCTS for x in nodes) and (trace.has_samples or len(read) > 1)
-    return bool(corrected) and has_a_rate and has_an_input and not _has_a_velocity(trace)
-
-
-def _is_relaxation(error: Error, trace: Trace) -> bool:
-    """Whether the difference is itself the whole step, as in Euler's `x += dt * (A @ x - b)`."""
-    return error.node.size > 1 and [change for _, change in _changes(trace)] == [error.node]
-
-
-def _changes(trace: Trace) -> list[tuple[str, Node]]:
-    """Each weight's name, with each value of which the step adds a multiple to it."""
-    return [
-        (name, unscaled(change))
-        for name, weight in trace.subjects.items()
-        for change in update_of(trace.results[name], weight).values()
-    ]
+    return corrects and has_an_input and not _has_a_velocity(trace)
 
 
 def _reads_an_array(nodes: list[Node]) -> bool:
@@ -72,4 +51,8 @@ def _reads_an_array(nodes: list[Node]) -> bool:
 def _has_a_velocity(trace: Trace) -> bool:
     """Whether one weight is added to another, as in `x += dt * v`."""
     owners = {x: name for name, x in [*trace.subjects.items(), *trace.results.items()]}
-    return any(owners.get(change, name) != name for name, change in _changes(trace))
+    return any(
+        owners.get(unscaled(change), name) != name
+        for name, update in trace.updates.items()
+        for change in update.values()
+    )

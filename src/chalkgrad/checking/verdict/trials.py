@@ -8,7 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import product, starmap, zip_longest
+from operator import ne
 from typing import Literal
 
 import numpy as np
@@ -19,7 +20,8 @@ from ...tracing.weights import Point, near, typical_size
 from ...usercode.attempts import Attempt
 from ...usercode.lines import Line
 from ..claims.claim import Claim, Trace
-from .guards import BOUNDS, guards_among, is_tiny
+from ..claims.updates import BOUNDS
+from .guards import EXPONENTIALS, guards_among, is_tiny
 from .truth import Truth, largest, tolerances
 
 Status = Literal["right", "wrong", "unknown", "missing"]
@@ -27,7 +29,7 @@ Status = Literal["right", "wrong", "unknown", "missing"]
 SWAMPED = 0.05  # rounding this large, as a part of a gradient, decides nothing
 NEGLIGIBLE = 1e-3
 SATURATED = 12  # an input of exp or tanh
-_CURVES = (ops.exp, ops.tanh, ops.sigmoid, ops.softmax_along)
+_CURVES = (*EXPONENTIALS, ops.softmax_along)
 _BRANCHES = (*BOUNDS, ops.relu, ops.abs, ops.greater, ops.greater_equal, ops.less, ops.less_equal)
 
 
@@ -38,8 +40,9 @@ class Trial:
     trace: Trace
     truth: Truth
     versions: list[Point]  # the learner's gradients, as they are and without guards and clipping
-    claimed: dict[str, Node]  # the nodes of the second version, before any rate is divided out
-    is_rounded: bool = False  # on paper, where a small gradient is rightly 0.000
+    claimed: dict[str, Node]  # the nodes of the first version, before any rate is divided out
+    unguarded: dict[str, Node]  # and those of the second
+    is_rounded: bool  # on paper, where a small gradient is rightly 0.000
 
     @property
     def given(self) -> Point:
@@ -51,8 +54,8 @@ class Trial:
 
     def is_misshapen(self, name: str, given: Array) -> bool:
         """Whether `w - rate * given` goes wrong. A leading axis of length 1 does no harm."""
-        ones, true = (1,) * 32, self.truth.gradients[name]
-        return (ones + given.shape)[-32:] != (ones + true.shape)[-32:]
+        axes = zip_longest(given.shape[::-1], self.truth.gradients[name].shape[::-1], fillvalue=1)
+        return any(starmap(ne, axes))
 
     def accepts(self, name: str, given: Array, slack: float = 0) -> bool:
         """Whether these numbers are as close to a true gradient as rounding allows."""
@@ -96,15 +99,8 @@ class Explorer:
 
     def probes(self) -> list[Trace]:
         """Three traces, at weights that are small enough for no unit to saturate."""
-        for scale in (
-            1,
-            0.1,
-            0.01,
-            1e-3,
-            1e-4,
-            1e-6,
-            1,
-        ):  # if all saturate, the weights are not why
+        # If units saturate at every scale, the weights are not why, so the last is 1 again.
+        for scale in (1, 0.1, 0.01, 1e-3, 1e-4, 1e-6, 1):
             if (first := self.trace(scale)) and not _saturates(first):
                 break
         # A weight may have any sign, but a function's argument may have a domain.

@@ -4,7 +4,7 @@ The tolerance is measured: both passes are run again with every result a little 
 computer's rounding would leave it. Numbers that were worked on paper get what `mark` allows.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ from ...arrays import (
 from ...record import Record
 from ...tracing.loss import Run
 from ...tracing.weights import Point
+from ..claims.claim import Trace
 from ..rounding import Rounding
 from .guards import guards_among, without
 
@@ -73,47 +74,37 @@ def true_versions(loss: Node, subjects: dict[str, Node]) -> list[Point]:
     return [exact, gradients_by_name(loss, subjects, unguarded) if unguarded else exact]
 
 
-def by_backward_pass(
-    run: Run,
-    subjects: dict[str, Node],
-    digits: int | None = None,
-    written: Mapping[str, Array] = {},
-) -> Truth:
-    """The automatic gradients. With `digits`, the learner's `written` ones are from paper."""
-    nodes, versions = ancestors(run.loss), true_versions(run.loss, subjects)
-    rounding, agreement = tolerances(run.precision)
-    rng, exact, noise = np.random.default_rng(0), versions[0], {}
+def by_backward_pass(run: Run, trace: Trace, digits: int | None) -> Truth:
+    """The automatic gradients. With `digits`, the learner's own were worked out on paper."""
+    nodes, subjects = ancestors(run.loss), trace.subjects
+    versions, (rounding, agreement) = true_versions(run.loss, subjects), tolerances(run.precision)
+    rng, noise = np.random.default_rng(0), {}
     passes = [
         _shaken(nodes, subjects, lambda x: x * rng.normal(1, rounding, x.shape))
         for _ in range(3 if len(nodes) < 5_000 else 1)
     ]
-    for name, gradient in exact.items():
+    for name, gradient in versions[0].items():
         error = np.max([abs(each[name] - gradient) for each in passes], axis=0)
         # A number that is the small difference of large terms gets its leeway from those terms.
         leeway = np.minimum(error / rounding, largest(gradient)) / 10
         floor = max(32 * largest(error), 1e-12 * largest(gradient))
         noise[name] = agreement * (abs(gradient) + leeway) + floor
     if digits is not None:
-        on_paper = _tolerances_on_paper(Record(run), subjects, digits, written)
-        noise |= {name: np.maximum(noise[name], x) for name, x in on_paper.items()}
+        for name, tolerance in _tolerances_on_paper(Record(run), trace, digits):
+            noise[name] = np.maximum(noise[name], tolerance)
     return Truth(run, versions, noise)
 
 
-def _tolerances_on_paper(
-    record: Record, subjects: dict[str, Node], digits: int, written: Mapping[str, Array]
-) -> Point:
+def _tolerances_on_paper(record: Record, trace: Trace, digits: int) -> Iterator[tuple[str, Array]]:
     """What `mark` allows for each gradient, on a sheet that shows no working."""
+    written = {name: x.value for name, x in trace.results.items()}
     rounding = Rounding(record, digits, [*written.values()])
-    backward, found = rounding.working.backward, {}
-    for name, node in subjects.items():
-        box = record.box_of.get(record.copies.get(node, node))
-        if box in backward:
-            expected = rounding.estimate(backward[box], {})
-            value = expected.value
-            fits = name in written and written[name].size == value.size
-            numbers = written[name].reshape(value.shape) if fits else value
-            found[name] = rounding.tolerance(numbers, expected)
-    return found
+    for name, node in trace.subjects.items():
+        if gradient := rounding.working.backward.get(
+            record.box_of.get(record.copies.get(node, node))
+        ):
+            numbers = np.resize(written[name], node.shape)
+            yield name, rounding.tolerance(numbers, rounding.estimate(gradient, {}))
 
 
 def _shaken(nodes: list[Node], subjects: dict[str, Node], shake: Callable[[Array], Array]) -> Point:
