@@ -137,7 +137,7 @@ function showNetwork(lastPanel) {
     note(`Line ${frozenLine} takes a value out of the graph. If a branch or a number depends on it, sliders and steps keep the one from this run.`);
   }
   ask("", "", [], (reply) => {
-    const hasMuchToLearn = passes > 1 || (reply.learned.targets ?? reply.learned.labels)?.length > 8;
+    const hasMuchToLearn = passes > 1 || reply.learned.targets?.length > 8;
     if (reply.isEnding) note("These are the weights of the last backward pass. The Picture tab also lists them after the last step.");
     $("#controls").hidden = false;
     showOutput(); // which has less room now
@@ -165,7 +165,7 @@ function select(name) {
   if (name && name !== "report") ask(name);
 }
 
-// Do one of the Network's actions, if any, and show a panel.
+// Do one of the Training's actions, if any, and show a panel.
 function ask(wanted, action = "", parameters = [], then = () => {}) {
   const asked = ran, key = { move: `${parameters.slice(0, 2)}`, set_rate: "rate" }[action];
   ran.direction ??= $("#results").clientWidth < 500 ? "down" : "across";
@@ -211,10 +211,10 @@ function showNumbers(reply) {
 
 function paintTraining() {
   if (panel !== "training" || !ran.numbers) return;
-  const { learned, largestGradients, loss } = ran.numbers;
+  const { learned, sliders, loss } = ran.numbers;
   const caption = (id, text) => ($(`${id} figcaption`).textContent = $(`${id} canvas`).ariaLabel = text);
   $("#learned").hidden = !Object.keys(learned).length;
-  paintGradients($("#gradients div"), largestGradients);
+  paintGradients($("#gradients div"), sliders);
   if (!$("#learned").hidden) caption("#learned", paintLearned($("#learned canvas"), learned));
   caption("#curve", paintLosses($("#curve canvas"), ran.losses.concat(loss), ran.passes, ran.batches));
 }

@@ -105,8 +105,8 @@ export function paintLosses(canvas, each, passes, batches) {
 }
 
 // A bar for each weight, on a logarithmic scale from 1e-6 to 100.
-export function paintGradients(parent, largest) {
-  const rows = largest.flatMap(([name, gradient]) => {
+export function paintGradients(parent, sliders) {
+  const rows = sliders.filter(({ gradients }) => gradients.length).flatMap(({ name, largestGradient: gradient }) => {
     const bar = element("span", { className: "bar" });
     bar.style.width = `${Math.max(0, Math.min(100, (100 * (Math.log10(gradient) + 6)) / 8)) || 0}%`;
     return [element("span", {}, name), element("span", { className: "track" }, bar), element("span", {}, short(gradient, 2))];
@@ -144,9 +144,10 @@ function fieldOf(grid) {
   return canvas;
 }
 
-function paintBoundary(canvas, { xs, ys, probabilities, points, labels, predicted }) {
+function paintBoundary(canvas, { ticks: [xs, ys], grid, points, outputs, targets }) {
   const plot = axes(canvas, rangeOf(xs), rangeOf(ys));
-  plot.image(fieldOf(probabilities));
+  const [labels, predicted] = [targets, outputs].map((rows) => rows.map((row) => row.indexOf(Math.max(...row))));
+  plot.image(fieldOf(grid));
   points.forEach(([x, y], n) => plot.dot(x, y, css(colourOf(labels[n])), points.length < 20 ? 7 : 3.5));
   const right = labels.filter((label, n) => label === predicted[n]).length;
   return `Decision boundary: ${right} of ${labels.length} points are in their own colour`;
@@ -166,14 +167,17 @@ function paintCurves(canvas, { inputs, outputs, points, targets }, counts = fals
 
 // Returns the plot's caption.
 export function paintLearned(canvas, learned) {
-  if (learned.probabilities) return paintBoundary(canvas, learned);
-  if (learned.inputs) {
-    paintCurves(canvas, learned);
+  const { ticks = [], grid, points, threshold } = learned;
+  if (ticks.length === 2) return paintBoundary(canvas, learned);
+  // A model with one output for two classes is shown by its second class.
+  const shown = (rows) => (Number.isFinite(threshold) ? rows.map((row) => row.slice(1)) : rows);
+  if (ticks.length) {
+    paintCurves(canvas, { inputs: ticks[0], outputs: shown(grid), points: points.flat(), targets: shown(learned.targets) });
     return "Fitted curve (line) and data (dots)";
   }
   const column = (numbers) => [numbers].flat(Infinity).map((x) => [Number(x)]);
-  const outputs = column(learned.outputs), order = outputs.map((_, n) => n);
-  let targets = column(learned.targets);
+  const outputs = column(shown(learned.outputs)), order = outputs.map((_, n) => n);
+  let targets = column(shown(learned.targets));
   const classes = outputs.length / targets.length; // a class number stands for a one-hot row
   if (classes > 1) targets = order.map((n) => [Number(targets[Math.floor(n / classes)][0] === n % classes)]);
   // Samples that follow one another smoothly, as those of a series do, are best seen in order.

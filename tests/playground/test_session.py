@@ -286,9 +286,10 @@ def test_the_boundary_is_the_models_whatever_the_loss(page, loss):
     scope = {}
     exec(START + NETWORK, scope)
     learned = page.do()["learned"]
-    corner = scope["model"]([learned["xs"][-1], learned["ys"][0]]).sigmoid().item()
-    assert learned["probabilities"][0][-1][1] == pytest.approx(corner)
-    assert learned["labels"] == scope["y"].ravel().tolist()
+    xs, ys = learned["ticks"]
+    corner = scope["model"]([xs[-1], ys[0]]).sigmoid().item()
+    assert learned["grid"][0][-1][1] == pytest.approx(corner)
+    assert np.argmax(learned["targets"], axis=1).tolist() == scope["y"].ravel().tolist()
 
 
 def test_a_sample_counts_once_however_many_batches_it_was_in(page):
@@ -303,23 +304,26 @@ def test_the_curve_is_over_the_samples_of_every_batch(page):
     page.run(TRAININGS["one sample at a time"].replace("STEPS", "12"))
     shown = page.do()
     (w,), (b,) = (slider["values"] for slider in shown["sliders"])
-    inputs, outputs, points, targets = map(np.ravel, shown["learned"].values())
+    inputs, outputs, points, targets = (
+        np.ravel(shown["learned"][key]) for key in ("ticks", "grid", "points", "targets")
+    )
     assert outputs == pytest.approx(w * inputs + b)
     assert (points.tolist(), targets.tolist()) == ([0, 1, 2, 3], [1, 3, 5, 7])
 
 
 @pytest.mark.parametrize(
-    "error, keys",
+    "error, has_outputs",
     [
-        ("w * x**2 + b * x - y", ["outputs", "targets"]),  # NumPy has squared x outside the graph
-        ("(h := (w + 1) * x) - h.max() + b - y", ["outputs", "targets"]),
-        ("y - w * x - b", []),
-        ("w * x[:, None] + b - y", []),
+        ("w * x**2 + b * x - y", True),  # NumPy has squared x outside the graph
+        ("(h := (w + 1) * x) - h.max() + b - y", True),
+        ("y - w * x - b", False),
+        ("w * x[:, None] + b - y", False),
     ],
 )
-def test_no_curve_is_drawn_that_the_graph_cannot_give(page, error, keys):
+def test_no_curve_is_drawn_that_the_graph_cannot_give(page, error, has_outputs):
     page.run(f"{LINE}loss = np.sum(({error}) ** 2)")
-    assert list(page.do()["learned"]) == keys
+    learned = page.do()["learned"]
+    assert not learned.get("ticks") and ("outputs" in learned) == has_outputs
 
 
 @pytest.mark.parametrize(

@@ -261,12 +261,12 @@ def test_no_suspect_line_is_left_out():
     assert {f"? line {n}" for n in range(5)} <= set(shown(record, notes=notes))
 
 
-def test_parts_can_be_hidden_and_lit_without_moving_anything():
+def test_parts_can_be_hidden_without_moving_anything():
     record = record_of(fan_out())
     plain = cg.draw(record).svg()
     ids = set(re.findall(r'<g id="(\w+-\w+)"', html.unescape(plain)))
     assert {"box4-value", "box1-gradient", "arrow2-rule", "arrow2-numbers", "arrow2-line0"} <= ids
-    changed = cg.draw(record, hidden=ids, lit={"box1", "arrow2"}).svg()
+    changed = cg.draw(record, hidden=ids).svg()
     assert re.findall(r' x=".*?" y=".*?"', changed) == re.findall(r' x=".*?" y=".*?"', plain)
     assert re.search(r'fill="transparent">3 × 1 = 3<', changed)
 

@@ -29,10 +29,11 @@ def test_steps_export_as_numbered_pictures_of_one_size(tmp_path):
 
 def test_saved_steps_zoom_in_on_a_large_picture():
     page = cg.step_through(*graphs.scalar_network())
-    for number in (1, 12, 30):
-        slide = page._slide(number)
-        assert slide.text_size() >= 14 and f"Step {number} of " in " ".join(texts(slide.svg()))
-        assert 'fill="#fff1b8"' in slide.svg()  # Graphviz leaves out what is out of view
+    for number in (1, 12, 24, 30):
+        svg = page._slide(number).svg()
+        zoom = float(re.search(r"scale\((\S+)", svg)[1])
+        assert 'width="960pt"' in svg and 16 * zoom >= 14
+        assert f"Step {number} of " in " ".join(texts(svg)) and 'fill="#fff1b8"' in svg
 
 
 def test_each_step_has_its_line_of_code():

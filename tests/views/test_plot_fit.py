@@ -48,7 +48,7 @@ def test_the_boundary_is_where_the_class_changes(output, y):
         return output(x[:, 0] - 0.3)
 
     boundary = what_was_learned(model, X[:, :2], y, resolution=30)
-    assert (boundary.probabilities.argmax(axis=-1) == (boundary.xs > 0.3)).all()
+    assert (boundary.grid.argmax(axis=-1) == (boundary.ticks[0] > 0.3)).all()
     assert plot_fit(model, X[:, :2], y).axes[0].get_title().endswith("40 of 40 right")
 
 

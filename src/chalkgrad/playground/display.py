@@ -1,78 +1,69 @@
-"""What the page shows of a Network as it is now."""
+"""What the page shows of a Training as it is now."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Node
+from ..arrays import Array
 from ..optim import SGD
 from ..record import Record
 from ..views.page.page import Page, step_through
 from ..views.picture.draw import draw
-from ..views.picture.options import Plan
 from ..views.picture.render import Picture
 from ..views.text.explanation import Explanation, explain
-from .network import Network
+from .training import Training
 
 MAX_ENTRIES = 100  # of an array, in its slider and in the table
 MAX_ROWS = 60  # of the table
 
 
-class Display:
+class Display(Training):
     """It has the three views that a Report has, and the numbers that follow every step."""
 
-    def __init__(self, network: Network) -> None:
-        self.network = network
-
-    def draw(self, direction: str, plan: Plan | None) -> Picture:
-        return draw(Record(self.network.run), direction=direction, plan=plan)
+    def draw(self, **options: object) -> Picture:
+        return draw(Record(self.run), **options)
 
     def step_through(self) -> Page:
-        return step_through(Record(self.network.run), lr=self._plain_rate())
+        return step_through(Record(self.run), lr=self._plain_rate())
 
     def explain(self) -> Explanation:
-        return explain(Record(self.network.run), lr=self._plain_rate())
+        return explain(Record(self.run), lr=self._plain_rate())
 
     def _plain_rate(self) -> float | None:
         """Those views write out plain gradient descent on every weight, or else no update."""
-        optimizer = self.network.optimizer
+        optimizer = self.optimizer
         is_plain = type(optimizer) is SGD and not (optimizer.momentum or optimizer.weight_decay)
-        trains_all = set(optimizer.parameters) >= set(self.network.weights)
-        return optimizer.lr if is_plain and trains_all else None
+        return optimizer.lr if is_plain and set(optimizer.parameters) >= set(self.weights) else None
 
     def table(self) -> list[dict[str, object]]:
         """Each value with its gradient, and for a weight its numbers after a step."""
-        network, record, rows = self.network, Record(self.network.run), []
-        after = dict(zip(map(record.copy_of, network.graph.weights), network.next_values()))
-        for box in record.boxes[-MAX_ROWS:]:
-            if box.has_gradient:
-                row = {"gradients": _first(box.gradient), "next": _first(after.get(box.node, []))}
-                rows.append(row | _described(box.name, box.node))
-        return rows
+        record = Record(self.run)
+        after = dict(zip(map(record.copy_of, self.graph.weights), self.next_values()))
+        return [
+            _row(box.name, box.value, box.gradient, after.get(box.node, []))
+            for box in record.boxes[-MAX_ROWS:]
+            if box.has_gradient
+        ]
 
     def numbers(self) -> dict[str, object]:
-        """The sliders, the gradients, what has been learned, and the losses since the last call."""
-        network, gradients = self.network, self.network.graph.gradients
-        leaves = {name: uses[0] for name, uses in network.sliders.items()}
-        learned = network.prediction.learned() if network.prediction else {}
-        losses, network.losses = network.losses, []
+        """The sliders, what has been learned, and the losses since the last call."""
+        gradients = self.graph.gradients
+        learned = self.prediction.learned() if self.prediction else {}
+        losses, self.losses = self.losses, []
         return {
-            "sliders": [_described(name, x) for name, x in leaves.items()],
-            "largestGradients": [
-                [name, float(abs(gradients[x]).max())]
-                for name, x in leaves.items()
-                if x in gradients
+            "sliders": [
+                _row(name, leaf.value, gradients.get(leaf, []), [])
+                for name, (leaf, *_) in self.sliders.items()
             ],
-            "rate": network.optimizer.lr,
-            "loss": network.graph.loss,
+            "rate": self.optimizer.lr,
+            "loss": self.graph.loss,
             "losses": losses,
-            "isEnding": bool(network.ending),
+            "isEnding": bool(self.ending),
             "learned": {key: np.asarray(x).tolist() for key, x in learned.items()},
         }
 
 
-def _described(name: str, node: Node) -> dict[str, object]:
-    return {"name": name, "shape": node.shape, "values": _first(node.value)}
-
-
-def _first(numbers: ArrayLike) -> list[float]:
-    return np.ravel(numbers)[:MAX_ENTRIES].tolist()
+def _row(name: str, value: Array, gradient: ArrayLike, after: ArrayLike) -> dict[str, object]:
+    arrays = {"values": value, "gradients": gradient, "next": after}
+    largest = float(np.abs(gradient).max(initial=0))
+    about = {"name": name, "shape": value.shape, "largestGradient": largest}
+    return about | {key: np.ravel(x)[:MAX_ENTRIES].tolist() for key, x in arrays.items()}

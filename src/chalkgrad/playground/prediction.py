@@ -47,12 +47,12 @@ class Prediction:
         return x[firsts], y[firsts]
 
     def learned(self) -> dict[str, Array]:
-        """A curve or a boundary. Failing that, each sample's output and its target."""
+        """All that `what_was_learned` finds, or else the outputs and targets of one batch."""
         if all(np.array_equal(x.value, self.x[-1]) for x in self.inputs):
             with suppress(ValueError, IndexError):  # the graph works on its own samples alone
                 x, y = self._samples
-                shown = what_was_learned(self._predict, x, y, RESOLUTION, "probabilities")
-                return shown._asdict() if shown else {"outputs": self._predict(x), "targets": y}
+                learned = what_was_learned(self._predict, x, y, RESOLUTION, may_give_logits=False)
+                return learned._asdict()
         return {"outputs": self.as_output(self.node.value), "targets": self.y[-1]}
 
     def _predict(self, rows: Array) -> Array:

@@ -17,7 +17,6 @@ from ..usercode.attempts import Attempt
 from ..usercode.lines import last_line
 from ..views.picture.options import Plan
 from .display import Display
-from .network import Network
 from .observer import Observer
 
 Reply = dict[str, object]
@@ -28,9 +27,10 @@ class Session:
 
     Attributes:
         subject: What the panels show: a program that uses chalkgrad, or one that was checked.
-        network: What the sliders and steps act on.
         plan: The first picture's, so that it keeps its form while the numbers change.
     """
+
+    subject: Display | Report
 
     def __init__(self, file: Path) -> None:
         self.file = file
@@ -57,13 +57,12 @@ class Session:
         if "error" in reply or not observer.losses:
             return reply
         with np.errstate(all="ignore"):  # the program has had its warnings
-            network = self.network = Network(observer)
-        self.subject: Display | Report = Display(network)
+            display = self.subject = Display(observer)
         return reply | {
             "passes": len(observer.losses),
-            "batches": len(network.batches),
+            "batches": len(display.batches),
             "frozenLine": observer.frozen_line,
-            "optimizer": type(network.optimizer).__name__,
+            "optimizer": type(display.optimizer).__name__,
         }
 
     def execute(self, observer: Observer | None = None) -> Reply:
@@ -88,10 +87,10 @@ class Session:
     def show(
         self, panel: str, direction: str, action: str = "", arguments: Sequence[object] = ()
     ) -> Reply:
-        """The content of a panel, after an `action` of the network, such as "step"."""
-        if action:
-            getattr(self.network, action)(*arguments)
+        """The content of a panel, after an `action` of the Training, such as "step"."""
         subject = self.subject
+        if action:
+            getattr(subject, action)(*arguments)
         reply = subject.numbers() if isinstance(subject, Display) else {}
         if panel == "picture":
             picture = subject.draw(direction=direction, plan=self.plan)

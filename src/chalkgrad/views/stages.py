@@ -114,6 +114,18 @@ def time_steps_of(record: Record) -> Sequence[float]:
     return [*(order - 1 for order in uses), math.inf]  # no loop was seen
 
 
+def are_time_steps(record: Record, stages: list[list[Box]]) -> bool:
+    """Whether each of these stages begins within the loop of a recurrence."""
+    ticks = time_steps_of(record)
+    return all(_time_of(stage[0], ticks) for stage in stages)
+
+
+def _time_of(box: Box, ticks: Sequence[float]) -> int:
+    """The number of its time step, from 1. It is 0 outside the loop."""
+    time = bisect(ticks, box.record.run.watch.order_of(box.node))
+    return time if time < len(ticks) and box is not box.record.loss else 0
+
+
 def gates_of(record: Record, steps: list[Box]) -> list[list[Box]]:
     """Steps that read as one, as in `f = sigmoid(x @ W + b)`. No box of a picture parts them."""
 
@@ -131,25 +143,18 @@ def gates_of(record: Record, steps: list[Box]) -> list[list[Box]]:
 def stages_of(record: Record, steps: list[Box]) -> list[list[Box]]:
     """The steps of each time step, or else of each layer. The loss is a stage of its own.
 
-    A product of two computed matrices, as in attention, begins a stage too, and so does a call
-    of a module or a function. A long layer is parted between its gates.
+    A call of a module or a function begins a stage too. A long layer is parted between its gates.
     """
     ticks = time_steps_of(record)
-    matmuls = (x for x in record.nodes if x.op is ops.matmul)
-    depths = depths_of(record, products_of(record).union(matmuls))
+    depths = depths_of(record, products_of(record))
     calls = [call for call in calls_in(record, steps) if len(call.steps) > 1]
     innermost = {box: call.steps[0] for call in reversed(calls) for box in call.steps}
-
-    def time_of(box: Box) -> int:
-        """From 1, and 0 outside the loop."""
-        time = bisect(ticks, record.run.watch.order_of(box.node))
-        return time if time < len(ticks) and box is not record.loss else 0
 
     def layer_of(gate: list[Box]) -> tuple[int, Box | None, bool]:
         return depths[gate[-1].node], innermost.get(gate[-1]), gate[-1] is record.loss
 
     stages = []
-    for time, boxes in groupby(steps, time_of):
+    for time, boxes in groupby(steps, lambda box: _time_of(box, ticks)):
         if time:
             stages.append(list(boxes))
             continue

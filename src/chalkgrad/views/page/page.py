@@ -5,12 +5,13 @@ import json
 import os
 import uuid
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 from string import Template
 from typing import Any
+
+import numpy as np
 
 from ...arrays import Tensor
 from ...record import Record, record_of
@@ -18,16 +19,16 @@ from ...record.update import update_of
 from ...usercode.saving import save_whole
 from ..picture.labels import NOTES
 from ..picture.layout import MAX_CURVED_LINKS, Layout
-from ..picture.markup import stack, text
-from ..picture.options import Note, Options
-from ..picture.planning import layout_of
+from ..picture.markup import YELLOW, bold, gap, stack, text
+from ..picture.options import Note, Options, several
+from ..picture.planning import COMFORTABLE, LEGIBLE, layout_of
 from ..picture.render import Picture
 from ..text.equations import Equation
 from .quiz import known_values, question
-from .slides import slide_of
-from .steps import Slide, paths_to, steps_of
+from .steps import Step, id_of_update, paths_to, steps_on
 
 MAX_WORKING = 300  # characters. A longer sum of arrays would crowd out the picture
+SLIDE, CAPTION_WIDTH, CAPTION_HEIGHT = np.array([960, 540]), 560, 64  # points
 
 
 class Page:
@@ -38,19 +39,15 @@ class Page:
             `{chalkgradStep, line}` to its parent at each step, and obeys `{chalkgradGoTo}`.
     """
 
-    def __init__(self, layout: Layout, steps: list[Slide]) -> None:
+    def __init__(self, layout: Layout, steps: list[Step]) -> None:
         self._layout, self._steps = layout, steps
         self._revealed_at = {id: n for n, step in enumerate(steps) for id in step.reveals}
-        # A new weight appears at its update, and any other note with its box's gradient.
-        step_of_result = {id(step.result): n for n, step in enumerate(steps)}
-        for card in layout.diagram.cards:
-            with_gradient = self._revealed_at.get(f"{card.id}-gradient", 0)
-            for n, note in enumerate(layout.notes_on(card)):
-                number = with_gradient if note.value is None else step_of_result[id(note.value)]
-                self._revealed_at[f"{card.id}-note{n}"] = number
+        for card in layout.diagram.cards:  # a note appears with its box's gradient
+            step = steps[self._revealed_at.get(f"{card.id}-gradient", 0)]
+            for note in layout.notes_on(card):
                 if note.why:
-                    steps[number].remarks.append(f"{NOTES[note.status][0]}{note.text}. {note.why}")
-                steps[number].line = note.line or steps[number].line
+                    step.remarks.append(f"{NOTES[note.status][0]}{note.text}. {note.why}")
+                step.line = note.line or step.line
 
     @cached_property
     def html(self) -> str:
@@ -60,8 +57,8 @@ class Page:
             "revealedAt": self._revealed_at,
             "steps": [
                 {
-                    **self._caption(step.title, [step.equation] if step.equation else []),
-                    "parts": [part.id for part in step.focus],
+                    **self._caption(step.title, step.equations),
+                    "parts": step.parts,
                     "quiz": question(step, known, self._layout.printer),
                     "remarks": step.remarks,
                     "line": step.line and step.line.number,
@@ -82,7 +79,7 @@ class Page:
             style=_asset("page.css"),
             code=_asset("page.js"),
             wide=self._layout.picture().svg(),
-            narrow=self._layout.picture(direction="down").svg(),
+            narrow=self._layout.changed(direction="down").picture().svg(),
             script=json.dumps(script).replace("<", "\\u003c"),  # so that no name can end the tag
         )
 
@@ -110,7 +107,7 @@ class Page:
     def save_steps(self, folder: str | os.PathLike, format: str = "png") -> list[Path]:
         """Write step-00.png, step-01.png... as 16:9 slides, and return their paths.
 
-        A picture that is too large for a slide is zoomed in on each step.
+        Of a picture that is too large for a slide, each one shows the boxes round its step.
 
         Args:
             folder: Where they go. It is made if need be.
@@ -124,12 +121,25 @@ class Page:
 
     def _slide(self, number: int) -> Picture:
         step = self._steps[number]
+        lines = [bold(step.title), *map(self._written, step.equations), *step.remarks]
+        words = stack(*(text(line, wrap=70) for line in lines))
+        # Captions of one size keep the picture still from one slide to the next.
+        caption = stack(words, gap(max(CAPTION_HEIGHT - words.height, 0)), width=CAPTION_WIDTH)
         hidden = [id for id, later in self._revealed_at.items() if later > number]
-        focus = [part.id for part in step.focus]
-        picture = self._layout.picture(hidden=hidden, lit=focus[:2] if number else [])
-        lines = [self._written(step.equation) if step.equation else "", *step.remarks]
-        caption = stack(text(step.title, bold=True), *(text(line, wrap=70) for line in lines))
-        return slide_of(picture, focus, caption)
+        layout = self._layout.changed(hidden=hidden, caption=caption)
+        picture = layout.picture()
+        if picture.text_size() < LEGIBLE:
+            links = step.cards[-1].inputs + step.cards[-1].consumers
+            picture = layout.picture(
+                step.cards + [y for x in links for y in (x.source, x.consumer)]
+            )
+            if picture.text_size() < COMFORTABLE:
+                picture = layout.picture(step.cards)
+        for id in step.parts[:2]:
+            if number and (id.startswith("box") or layout.plan.is_spelled_out):  # it has a label
+                picture.graph.node(id, fillcolor=YELLOW)
+        picture.graph.attr(viewport=picture.viewport(SLIDE, margins=0))
+        return picture
 
     def _repr_html_(self) -> str:
         # A frame of its own keeps its ids, style and keys apart from any other page's. A notebook
@@ -185,14 +195,15 @@ def step_through(
     record = record_of(loss, params, chosen.open)
     if chosen.blank or chosen.style != "boxes":
         raise ValueError("the page takes neither style= nor blank=. For blanks, tick its Quiz.")
-    if not chosen.folded and len(record.arrows) <= MAX_CURVED_LINKS:
-        chosen = replace(chosen, fold=False)  # each arrow is worth a step
+    if not several(chosen.fold) and len(record.arrows) <= MAX_CURVED_LINKS:
+        chosen.fold = False  # each arrow is worth a step
     if lr is not None:
         if chosen.mode != "reverse":
             raise ValueError('an update needs every gradient, so lr= goes with mode="reverse".')
-        update, notes = update_of(record, lr), dict(chosen.notes)
+        update = update_of(record, lr)
+        notes = chosen.notes = dict(chosen.notes)
         for box, new in (update.weights | {record.loss: update.loss}).items():
-            notes[box] = [*notes.get(box, ()), Note("update", "after the update", value=new)]
-        chosen = replace(chosen, notes=notes)
+            note = Note("update", "updated", new, id=id_of_update(box))
+            notes[box] = [*notes.get(box, ()), note]
     layout = layout_of(record, chosen)
-    return Page(layout, steps_of(layout.diagram, update))
+    return Page(layout, steps_on(layout.diagram, update))

@@ -8,7 +8,7 @@ import numpy as np
 from ...arrays import Array
 from ...record import Record
 from ...record.printing import Derivative, Text, Words, in_numbers, is_small, text
-from .steps import Slide
+from .steps import Step
 
 
 def known_values(record: Record) -> dict[str, Array]:
@@ -18,17 +18,18 @@ def known_values(record: Record) -> dict[str, Array]:
     return known | {f"({arrow.number})": arrow.contribution for arrow in record.arrows}
 
 
-def question(step: Slide, known: dict[str, Array], printer: Text) -> dict[str, object] | None:
+def question(step: Step, known: dict[str, Array], printer: Text) -> dict[str, object] | None:
     """It asks for three digits, and in an update for enough to show two digits of the change.
 
     Of an array, it asks for the entry that is largest or that changes most.
     """
-    if step.equation is None or step.result is None or not is_small(np.asarray(step.result)):
+    if step.result is None or not is_small(np.asarray(step.result)):
         return None
     result, before = np.broadcast_arrays(step.result, step.before)
     at = np.unravel_index(np.argmax(abs(result - before)), result.shape)
     number, change = float(result[at]), float(result[at] - before[at])
-    left, *sides = step.equation.symbols + step.equation.rules
+    [equation] = step.equations
+    left, *sides = equation.symbols + equation.rules
     parts = ast.walk(sides[-1]) if sides else ()
     mentioned = [x for x in parts if isinstance(x, ast.Name | Derivative | Words)]
     givens = {printer(x): np.asarray(known[text(x)]) for x in mentioned if text(x) in known}

@@ -3,9 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-
-import numpy as np
+from dataclasses import dataclass, replace
 
 from ...arrays import Array
 from ...record import Box
@@ -14,10 +12,11 @@ from ...record.formula import name
 from ...record.printing import Words, in_numbers
 from ...record.update import Update
 from ...usercode.lines import Line
-from ..picture.diagram import Card, Diagram, Link
+from ..picture.diagram import Card, Diagram
 from ..text.equations import (
     Equation,
     arrow_step,
+    given_step,
     is_one_step,
     seed_step,
     sum_step,
@@ -28,47 +27,48 @@ from ..text.paths import TooManyPaths, entry_of, path_equations
 
 
 @dataclass
-class Slide:
+class Step:
     """One equation, and what the picture does when it is shown.
 
     Attributes:
-        focus: The parts of the picture to keep in view, the most needed first.
+        equations: Just one, or none at the start.
+        cards: The card that it is about, and then the card that its link comes from.
         reveals: The ids of the parts that appear.
         result: What the equation comes to, if the quiz can ask for it.
         before: In an update, the value that the result replaces.
-        remarks: Why the notes that appear are there, such as what is wrong with a learner's line.
         line: The learner's line of code that it works out, or takes the gradient back through.
+        parts: The ids of what to keep in view, the most needed first. The first two are lit.
+        remarks: Why the notes that appear are there, such as what is wrong with a learner's line.
     """
 
     title: str
-    equation: Equation | None
-    focus: list[Card | Link]
-    reveals: list[str] = field(default_factory=list)
+    equations: list[Equation]
+    cards: list[Card]
+    reveals: list[str]
     result: Array | None = None
     before: Array | float = 0.0
-    remarks: list[str] = field(default_factory=list)
     line: Line | None = None
 
+    def __post_init__(self) -> None:
+        self.parts, self.remarks = [card.id for card in self.cards], list[str]()
 
-def steps_of(diagram: Diagram, update: Update | None) -> list[Slide]:
+
+def steps_on(diagram: Diagram, update: Update | None) -> list[Step]:
     steps = [*_forward(diagram), *_backward(diagram), *(_update(diagram, update) if update else ())]
     for number, step in enumerate(steps, start=1):
         step.title = f"Step {number} of {len(steps)}: {step.title}"
-    return [Slide("The start", None, [diagram.cards[0]]), *steps]
+    return [Step("The start", [], diagram.cards[:1], []), *steps]
 
 
-def _forward(diagram: Diagram) -> Iterator[Slide]:
+def _forward(diagram: Diagram) -> Iterator[Step]:
     for card in diagram.cards:
-        if card.is_weight:
-            continue
-        box, result = card.boxes[-1], None
-        if box in diagram.merged:  # no one formula gives it
-            equation = Equation([name(box.name)], [in_numbers(box.value)])
-        else:
+        if not card.is_weight:
+            box = card.boxes[-1]
             equation, result = value_step(box), box.value
-        yield Slide(
-            "forward pass", equation, [card], [f"{card.id}-value"], result, line=_line_of(box)
-        )
+            if box in diagram.fold_of:  # no one formula gives it
+                equation, result = given_step(name(box.name), box.value), None
+            reveals = [f"{card.id}-value"]
+            yield Step("forward pass", [equation], [card], reveals, result, line=_line_of(box))
 
 
 def _line_of(box: Box) -> Line | None:
@@ -77,41 +77,45 @@ def _line_of(box: Box) -> Line | None:
     return lines[-1] if lines else None
 
 
-def _backward(diagram: Diagram) -> Iterator[Slide]:
+def _backward(diagram: Diagram) -> Iterator[Step]:
     """A step for each link's contribution to a box, and one for their sum if there are several."""
     record = diagram.record
     title = "forward mode" if record.is_forward else "backward pass"
     seed = diagram.card_of.get(record.seed, diagram.cards[0])
-    yield Slide(title, seed_step(record.seed), [seed], [f"{seed.id}-gradient"])
+    yield Step(title, [seed_step(record.seed)], [seed], [f"{seed.id}-gradient"])
     contributions = defaultdict(list)
-    for arrow in filter(diagram.link_of.get, record.arrows):
-        contributions[diagram.link_of[arrow], arrow.end].append(arrow)
+    for link in diagram.links:
+        for arrow in link.arrows:
+            contributions[link, arrow.end].append(arrow)
     for (link, box), arrows in sorted(contributions.items(), key=lambda item: item[1][-1].number):
         first, card = arrows[0], diagram.card_of[box]
-        result = np.sum([arrow.contribution for arrow in arrows], axis=0)
-        parts = [f"{link.id}-{part}" for part in ("rule", "numbers", "line0")]
-        step = Slide(title, None, [link, card, diagram.card_of[first.start]], parts)
-        step.line = _line_of(first.consumer)
-        if first.consumer in diagram.merged or (len(arrows) > 1 and not is_one_step(box)):
+        equation, result = arrow_step(first), sum(arrow.contribution for arrow in arrows)
+        if first.consumer in diagram.fold_of or (len(arrows) > 1 and not is_one_step(box)):
             symbol = replace(box.symbol, mark=f"via {first.start.name}")
-            step.equation = Equation([symbol], [in_numbers(result)])  # no one rule gives it
-        else:
-            step.equation, step.result = arrow_step(first), result
+            equation, result = given_step(symbol, result), None  # no one rule gives it
+        reveals = [f"arrow{first.number}-{part}" for part in ("rule", "numbers", "line0")]
+        cards = [card, diagram.card_of[first.start]]
+        step = Step(title, [equation], cards, reveals, result, line=_line_of(first.consumer))
+        step.parts.insert(0, link.id)
         yield step
         if arrows[-1] is box.incoming[-1]:
             if arrows != box.incoming:
-                step = Slide(title, sum_step(box), [card], [], box.gradient)
+                step = Step(title, [sum_step(box)], [card], [], box.gradient)
                 yield step
             step.reveals.append(f"{card.id}-gradient")
 
 
-def _update(diagram: Diagram, update: Update) -> Iterator[Slide]:
+def _update(diagram: Diagram, update: Update) -> Iterator[Step]:
     equations, heading, new_loss = update_steps(diagram.record, update)
-    for box, new in update.weights.items():
-        if box in diagram.card_of:
-            yield Slide("update", equations[box], [diagram.card_of[box]], [], new, box.value)
-    new_loss.label = f"{heading}:"
-    yield Slide("update", new_loss, [diagram.cards[-1]], [], update.loss, diagram.record.loss.value)
+    loss = diagram.record.loss
+    equations[loss] = replace(new_loss, label=f"{heading}:")
+    for box, new in (update.weights | {loss: update.loss}).items():
+        if card := diagram.card_of.get(box):
+            yield Step("update", [equations[box]], [card], [id_of_update(box)], new, box.value)
+
+
+def id_of_update(box: Box) -> str:
+    return f"update-{box.record.boxes.index(box)}"
 
 
 def paths_to(box: Box) -> list[Equation]:

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from string import ascii_lowercase
 
@@ -12,18 +13,18 @@ from ...arrays import Array, Node
 from ...record import Box, Record
 from ...record.formula import name, number
 from ...record.printing import text as printed
-from .diagram import Link
-from .layout import Layout
-from .markup import BLUE, GREY, ORANGE, PALE_BLUE, RED, Cell, label, text
+from .diagram import Card, Link
+from .layout import Layout, add_halves
+from .markup import BLUE, GREY, ORANGE, RED, Cell, label, text
 from .options import Options
 
 
-def gate_by_gate(record: Record, options: Options) -> tuple[Record, Options]:
-    """A record with a box for every operation, and the notes moved to its boxes."""
+def gate_by_gate(record: Record, options: Options) -> Record:
+    """A record with a box for every operation. The notes in `options` move to its boxes."""
     gates = Record(record.run, find_idioms=False, merges_steps=False)
     same = dict(zip(record.copies.values(), gates.copies.values()))
-    notes = {gates.box_of[same[box.node]]: notes for box, notes in options.notes.items()}
-    return gates, replace(options, notes=notes)
+    options.notes = {gates.box_of[same[box.node]]: notes for box, notes in options.notes.items()}
+    return gates
 
 
 class Circuit(Layout):
@@ -36,25 +37,26 @@ class Circuit(Layout):
             return super().number(x, is_asked)
         return f"{x:.{count}f}"
 
-    def add_cards(self, graph: graphviz.Digraph) -> None:
-        for card in self.diagram.cards:
+    def add_cards(self, graph: graphviz.Digraph, cards: Sequence[Card]) -> None:
+        for card in cards:
             [box] = card.boxes
-            rows = [text(_gate(box) if box.node.op else box.name)]
+            sign, shape = (_gate(box), "ellipse") if box.node.op else (box.name, "box")
+            rows = [text(sign)]
             if len(box.uses) > 1 and box.is_number and not box.record.is_forward:
                 # Where a wire branches, the gradients add up.
                 rows.append(self.numbers(box.gradient, ORANGE, self.options.blank, "Σ "))
-            gate = {"shape": "ellipse", "fillcolor": "white"}
-            look = gate if box.node.op else {"fillcolor": PALE_BLUE}
-            graph.node(card.id, label(*rows, self.notes(card)), id=card.id, width="0.5", **look)
+            self.add_card(graph, card, label(*rows, self.notes(card)), shape=shape, width="0.5")
         self._add_wire(graph, "result", box, box.gradient)
         graph.edge(card.id, "result:wire:w", color=GREY, dir="none")
 
     def add_labelled(self, graph: graphviz.Digraph, link: Link) -> None:
-        [box], [gate] = link.source.boxes, link.consumer.boxes
-        gradient = box.gradient if box.record.is_forward else link.arrows[0].contribution
+        [arrow] = link.arrows
+        box, gate = arrow.source, arrow.consumer
+        gradient = box.gradient if box.record.is_forward else arrow.contribution
         letter = f"{_letters(gate)[box.node]} = " if re.search(r"\bb\b", _gate(gate)) else ""
         self._add_wire(graph, link.id, box, gradient, letter)
-        self.add_halves(graph, link, {"color": RED if self.is_wrong(link) else GREY}, True, "wire:")
+        colour = RED if self.is_wrong(link) else GREY
+        add_halves(graph, link, ["wire:w", "wire:e"], is_forward=True, color=colour)
 
     def _add_wire(
         self, graph: graphviz.Digraph, id: str, box: Box, gradient: Array, letter: str = ""

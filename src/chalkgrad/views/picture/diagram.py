@@ -2,37 +2,33 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from itertools import groupby
+from dataclasses import dataclass
 
 from ...record import Arrow, Box, Record
-from ..stages import gates_of, recurrence_of, stages_of
+from ..stages import are_time_steps, gates_of, stages_of
 from .folds import Fold
 
 
-@dataclass(eq=False, repr=False)
 class Card:
     """One node of the picture. It holds one box, the steps of a layer, or a layer's weights."""
 
     id: str
-    boxes: list[Box]
-    column: int = 0  # the most cards on a path that leads to it, not counting weights
-    inputs: list["Link"] = field(default_factory=list)
-    consumers: list["Link"] = field(default_factory=list)
+    column: int  # the most cards on a path that leads to it
 
-    @property
-    def is_weight(self) -> bool:
-        return self.boxes[0].node.op is None
+    def __init__(self, boxes: list[Box]) -> None:
+        self.boxes, self.is_weight = boxes, not boxes[-1].node.op
+        self.inputs: list[Link] = []
+        self.consumers: list[Link] = []
 
 
-@dataclass(eq=False, repr=False)
 class Link:
-    """One or more arrows between two cards."""
+    """One or more arrows between two cards. It is numbered as the first of them is."""
 
-    id: str
-    consumer: Card
-    source: Card
-    arrows: list[Arrow]
+    def __init__(self, consumer: Card, source: Card, arrows: list[Arrow]) -> None:
+        self.id, self.arrows = f"arrow{arrows[0].number}", arrows
+        self.consumer, self.source = consumer, source
+        consumer.inputs.append(self)
+        source.consumers.append(self)
 
 
 @dataclass
@@ -42,75 +38,66 @@ class Diagram:
     Attributes:
         record: The backward pass.
         kept: The boxes to draw.
-        folds: Of two folds that overlap, the later one wins.
+        folds: Each is drawn as its last step. Of two that overlap, the later one wins.
         grouping: "weights" gives the weights of each step one card. "gates" and "layers" give one
             to the steps of each gate, or of each layer or time step, too.
+        ends: How many cards of steps are kept before and after a gap. With 0 there is no gap.
         is_spelled_out: Whether each arrow has a link of its own, with a label.
-        gap: The layers that are left out of the middle. Its name says how many.
+        gap: The card that stands for the layers that are left out. `gap_size` says how many.
     """
 
     record: Record
     kept: list[Box]
-    folds: Sequence[Fold] = ()
-    grouping: str = ""
-    is_spelled_out: bool = False
-    gap: Fold | None = None
+    folds: Sequence[Fold]
+    grouping: str
+    ends: tuple[int, int]
+    is_spelled_out: bool
+    gap: Card | None = None
 
     def __post_init__(self) -> None:
         self.fold_of = {box: fold for fold in self.folds for box in fold.steps + fold.weights}
-        self.merged = {box: fold.steps[-1] for box, fold in self.fold_of.items()}
-        if self.gap:
-            self.merged |= dict.fromkeys(self.gap.steps + self.gap.weights, self.gap.steps[-1])
-        self.cards = [Card(f"box{n}", boxes) for n, boxes in enumerate(self._groups())]
-        self.card_of = {box: card for card in self.cards for box in card.boxes}
-        self.card_of |= {box: self.card_of[output] for box, output in self.merged.items()}
+        shown_as = {box: fold.steps[-1] for box, fold in self.fold_of.items()}
+        shown = [box for box in self.kept if shown_as.get(box, box) is box]
+        steps = self._step_cards([box for box in shown if box.node.op or self.is_spelled_out])
+        self.card_of = {box: card for card in steps for box in card.boxes}
+        self.card_of |= {box: self.card_of[last] for box, last in shown_as.items()}
+        self.cards = self._weight_cards([x for x in shown if x not in self.card_of]) + steps
+        self.card_of |= {box: card for card in self.cards for box in card.boxes}
+
         between = defaultdict(list)
         for arrow in self.record.arrows:
             consumer, source = self.card_of.get(arrow.consumer), self.card_of.get(arrow.source)
             if consumer and source and consumer is not source:
                 own_label = arrow if self.is_spelled_out else None
                 between[consumer, source, own_label].append(arrow)
-        self.links: list[Link] = []
-        for (consumer, source, _), arrows in between.items():
-            link = Link(f"arrow{len(self.links)}", consumer, source, arrows)
-            self.links.append(link)
-            consumer.inputs.append(link)
-            source.consumers.append(link)
-        self.link_of: dict[Arrow | None, Link] = {
-            arrow: link for link in self.links for arrow in link.arrows
-        }
-        for card in self.cards:
+        self.links = [Link(*key[:2], arrows) for key, arrows in between.items()]
+        for number, card in enumerate(self.cards):
+            card.id = f"box{number}"
             card.column = max((link.source.column + 1 for link in card.inputs), default=0)
 
-    def is_gap(self, box: Box) -> bool:
-        return self.gap is not None and box is self.gap.steps[-1]
+    def _step_cards(self, steps: list[Box]) -> list[Card]:
+        record, (first, last) = self.record, self.ends
+        grouped = {"gates": gates_of, "layers": stages_of}.get(self.grouping)
+        groups = grouped(record, steps) if grouped else [[box] for box in steps]
+        cards, middle = list(map(Card, groups)), groups[first:-last]
+        if len(middle) > 1:
+            kind = "time steps" if are_time_steps(record, middle) else "layers"
+            self.gap = Card([box for group in middle for box in group])
+            self.gap_size = f"{len(middle):,} more {kind}"
+            cards[first:-last] = [self.gap]
+        return cards
 
-    def _groups(self) -> list[list[Box]]:
-        """The boxes of each card. Weights that go to the same cards share one, if they are many."""
-        shown = [box for box in self.kept if self.merged.get(box, box) is box]
-        steps = [[box] for box in shown if box.node.op or self.is_spelled_out]
-        if group := {"gates": gates_of, "layers": stages_of}.get(self.grouping):
-            steps = []
-            for _, run in groupby((box for box in shown if box.node.op), self.is_gap):
-                steps += group(self.record, list(run))
-        place = {box: n for n, boxes in enumerate(steps) for box in boxes}
-        weights = defaultdict(list)
-        for box in shown:
-            if box not in place:
-                consumers = (self.merged.get(arrow.consumer, arrow.consumer) for arrow in box.uses)
-                weights[frozenset(map(place.get, consumers))].append(box)
-        groups = []
-        for boxes in weights.values():
-            groups += [boxes] if self.grouping or len(boxes) > 2 else [[box] for box in boxes]
-        return groups + steps
-
-    def shortened(self, first: int, last: int) -> "Diagram":
-        """With a gap between so many cards of steps at the start and at the end."""
-        hidden = set([card for card in self.cards if not card.is_weight][first:-last])
-        if len(hidden) < 2:
-            return self
-        steps = [box for box in self.kept if box.node.op and self.card_of[box] in hidden]
-        weights = {box.node for box in self.kept if not box.node.op}
-        timed = {self.card_of.get(self.record.box_around(x)) for x in recurrence_of(self.record)}
-        kind = "time steps" if hidden <= timed else "layers"
-        return replace(self, gap=Fold(f"{len(hidden):,} more {kind}", steps, weights))
+    def _weight_cards(self, weights: list[Box]) -> list[Card]:
+        """Weights that go to the same cards share one, if they are many. A gap hides its own."""
+        by_users = defaultdict(list)
+        for box in weights:
+            by_users[frozenset(self.card_of[arrow.consumer] for arrow in box.uses)].append(box)
+        cards = []
+        for users, boxes in by_users.items():
+            if users == {self.gap}:
+                self.gap.boxes[:0] = boxes
+            elif self.grouping or len(boxes) > 2:
+                cards.append(Card(boxes))
+            else:
+                cards += (Card([box]) for box in boxes)
+        return cards

@@ -3,14 +3,14 @@
 import ast
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...arrays import Array
-from ...record import Arrow, Box
-from ...record.printing import BLANK, digits, is_small, size_of
+from ...record import Box
+from ...record.boxes import sum_of
+from ...record.printing import BLANK, Words, digits, is_small, size_of
 from .diagram import Card, Diagram, Link
 from .markup import (
     BLUE,
@@ -21,7 +21,9 @@ from .markup import (
     PADDING,
     RED,
     Cell,
+    RuleTypesetter,
     Typesetter,
+    bold,
     gap,
     heat_map,
     matrix,
@@ -63,20 +65,16 @@ class Labels:
     plan: Plan
 
     def __post_init__(self) -> None:
-        self.detail = self.plan.detail
+        self.detail, cards = self.plan.detail, self.diagram.cards
         self.printer = Typesetter(notation=self.plan.notation)
-        self.has_formulas = self.detail != "layers" and not self.diagram.is_spelled_out
+        self.has_formulas = self.detail != "layers" and not self.plan.is_spelled_out
         self.max_boxes = 15 if self.has_formulas else 5  # on one card
-
-    @cached_property
-    def wrap(self) -> float:
-        """The characters in a line: its column's share of a slide, and room for two names."""
-        if self.options.direction == "down":
-            return 16
-        cards = self.diagram.cards
+        # The characters in a line: its column's share of a slide, and room for two names.
         share = 190 / (cards[-1].column or 1) - 12
         name_length = np.mean([len(card.boxes[-1].name) for card in cards])
-        return min(max(share, 10 + 2 * name_length), 28) * self.plan.stretch
+        self.is_across = self.options.direction == "across"
+        across = min(max(share, 10 + 2 * name_length), 28) * self.plan.stretch
+        self.wrap = across if self.is_across else 16
 
     def number(self, x: Array | float, is_asked: object = False) -> str:
         return BLANK if is_asked else digits(np.asarray(x).item(), self.options.digits or 4)
@@ -94,7 +92,7 @@ class Labels:
             return heading
         scale = f"±{digits(abs(value).max(), 2)}"
         if self.detail == "layers":
-            return text(prefix and f"{prefix[:-2]}within {scale}", colour, self.wrap)
+            return text(prefix and f"{prefix.removesuffix('= ')}within {scale}", colour, self.wrap)
         if not value.all():
             scale += f", {np.mean(value == 0):.0%} zeros"
         return stack(heading, heat_map(value, colour), text(scale, colour, self.wrap))
@@ -111,13 +109,12 @@ class Labels:
 
     def forward(self, card: Card) -> Cell:
         """How each value is computed, with its shape and numbers."""
+        if card is self.diagram.gap:
+            last = bold(f"{self.names(card.boxes[-1:])} = ⋯")
+            return stack(text(self.diagram.gap_size, GREY, 12), text(last))
         boxes, rows = card.boxes[-self.max_boxes :], []
         if more := len(card.boxes) - len(boxes):
             rows.append(text(f"{more:,} more, and", GREY))
-        if self.diagram.gap and self.diagram.is_gap(boxes[-1]):
-            return stack(
-                text(self.diagram.gap.name, GREY, 12), text(f"{self.names(boxes)} = ⋯", bold=True)
-            )
         last_of_shape = {box.shape: box for box in boxes}  # a layer says each shape once
         for box in boxes:
             rows.append(self._definition(box))
@@ -134,11 +131,11 @@ class Labels:
         title, fold = self.printer.name(box.name), self.diagram.fold_of.get(box)
         if not box.formula:
             about = f" = {self.number(box.value)}" if box.is_number else f"  {_shape_of(box)}"
-            return text([(title, True), (about, False)], INK, self.wrap)
+            return text(bold(title) + about, INK, self.wrap)
         if not fold:
-            return text(f"{title} = {self.printer(box.formula)}", INK, self.wrap, bold=True)
+            return text(bold(f"{title} = {self.printer(box.formula)}"), INK, self.wrap)
         call = f"{self.names(fold.outputs)} = {fold.name}({self.names(fold.inputs) or '…'})"
-        return stack(text(call, INK, self.wrap, bold=True), text(fold.about, GREY))
+        return stack(text(bold(call), INK, self.wrap), text(fold.about, GREY))
 
     def _result(self, card: Card, box: Box, part: str, prefix: str = "") -> Cell:
         """A box's "value" or "gradient", or else what a student wrote for it, with its mark."""
@@ -155,15 +152,15 @@ class Labels:
 
     def backward(self, card: Card) -> Cell:
         """The gradient of each value, in the order of the chain rule."""
-        if self.diagram.is_gap(card.boxes[-1]):
-            return text("⋯", ORANGE, bold=True)
+        if card is self.diagram.gap:
+            return text(bold("⋯"), ORANGE)
         boxes, rows = self._with_gradients(card)[-self.max_boxes :], []
         if not card.is_weight and not self.diagram.record.is_forward:
             boxes.reverse()
         for box in boxes:
             prefix = f"{self.printer(box.symbol)} = "
             rows.append(gap(4))
-            if self.diagram.is_spelled_out and 1 < len(box.incoming) <= MAX_TERMS:
+            if self.plan.is_spelled_out and 1 < len(box.incoming) <= MAX_TERMS:
                 terms = (
                     f"{self.number(x.contribution, self.options.blank)} "
                     f"(via {self.names([x.start])})"
@@ -191,34 +188,19 @@ class Labels:
 
     def _chain_rule(self, box: Box, prefix: str) -> Cell:
         """One term for each consumer. A fold is one consumer."""
-        fold_of, plus = self.diagram.fold_of, " + "
-        arrows = list({x and fold_of.get(x.consumer, x): x for x in box.terms}.values())
-        if len(arrows) > MAX_TERMS:
-            arrows, plus = [arrows[0], arrows[-1]], " + … + "
-        runs = []
-        for arrow in arrows:
-            runs += self._term(box, arrow, prefix)
-            prefix = plus
-        rule, link = text(runs, ORANGE, self.wrap), self.diagram.link_of.get(arrows[0])
-        return self.part(f"{link.id}-rule", rule) if link else rule
-
-    def _term(self, box: Box, arrow: Arrow | None, prefix: str) -> list[tuple[str, bool]]:
-        """The upstream gradient in plain type, and the local factor in bold."""
-        upstream = self.printer((arrow.start if arrow else box).symbol)
-        fold = self.diagram.fold_of.get(arrow.consumer) if arrow else None
-        if self.options.blank == "all":
-            term = BLANK
-        elif fold is None:
-            term = self.printer(box.terms[arrow])
-        elif len(fold.outputs) > 1 or box.record.is_forward:
-            term = f"via {fold.name}"
-        else:
-            upstream = self.printer(fold.steps[-1].symbol)
-            term = f"{upstream} through {fold.name}"
-        if prefix.endswith("+ ") and term.startswith("-"):
-            prefix, term = prefix[:-2] + "- ", term[1:]
-        runs = re.split(rf"((?<!\w){re.escape(upstream)}(?=ᵀ|\W|$))", term)
-        return [(prefix, False), *((run, run != upstream) for run in runs)]
+        by_consumer = {}
+        for arrow, term in box.terms.items():
+            if fold := arrow and self.diagram.fold_of.get(arrow.consumer):
+                term = Words(f"via {fold.name}")
+                if len(fold.outputs) == 1 and not box.record.is_forward:
+                    term = replace(fold.steps[-1].symbol, mark=f"through {fold.name}")
+            by_consumer[fold or arrow] = Words(BLANK) if self.options.blank == "all" else term
+        terms = list(by_consumer.values())
+        if len(terms) > MAX_TERMS:
+            terms[1:-1] = [Words("…")]
+        rule = RuleTypesetter(notation=self.plan.notation)(sum_of(terms))
+        cell, first = text(prefix + bold(rule), ORANGE, self.wrap), next(iter(box.terms))
+        return self.part(f"arrow{first.number}-rule", cell) if first else cell
 
     def working(self, link: Link) -> Cell:
         """The label of an arrow: the local derivative, then upstream × local = contribution."""
@@ -245,12 +227,18 @@ class Labels:
 
     def notes(self, card: Card) -> Cell:
         rows = []
-        for n, note in enumerate(self.notes_on(card)):
+        for note in self.notes_on(card):
             sign, colour, fill = NOTES[note.status]
-            words = text(sign + note.text, colour, self.wrap, bold=note.status in URGENT)
+            words = bold(sign + note.text) if note.status in URGENT else sign + note.text
             value = Cell() if note.value is None else self.numbers(note.value, colour)
-            panel = stack(words, value, padding=PADDING, bgcolor=fill, style="rounded")
-            rows.append(self.part(f"{card.id}-note{n}", panel))
+            panel = stack(
+                text(words, colour, self.wrap),
+                value,
+                padding=PADDING,
+                bgcolor=fill,
+                style="rounded",
+            )
+            rows.append(self.part(note.id or f"{card.id}-gradient", panel))
         return stack(*rows)
 
     def legend(self, source: str) -> Cell:
@@ -264,7 +252,7 @@ class Labels:
         if self.plan.notation == "d":
             example = self.diagram.cards[0].boxes[0].symbol
             keys.append(f"{self.printer(example)}: {Typesetter()(example)}.")
-        columns = self.diagram.cards[-1].column if self.options.direction == "across" else 1
+        columns = self.diagram.cards[-1].column if self.is_across else 1
         return text(" ".join(keys), GREY, np.clip(30 * columns, 60, 150))
 
 

@@ -1,16 +1,17 @@
 """Colours, and the parts of Graphviz's HTML-like labels. All text is escaped, so it stays text."""
 
+import ast
 import html
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from ...arrays import Array
-from ...record.printing import Blackboard, aligned
+from ...record.printing import Blackboard, Derivative, aligned
 
 # Blue and orange differ for colour-blind readers too, and nothing rests on hue alone.
 INK, GREY, FAINT = "#1b1f24", "#566070", "#9aa3b0"
@@ -22,17 +23,17 @@ TEXT_SIZE = 12  # Graphviz measures in whole pixels, and this is just 16 of them
 LINE_HEIGHT = 16  # points
 MAX_SQUARES = 8  # along each side of a heat map
 MAX_LINES = 8
-MAX_NAME = 48  # characters
+MAX_NAME, MAX_LETTERS = 48, 600  # characters in a name, and in one text
 PADDING = 5  # points, inside each part of a card
-_BOLD, _END_BOLD = "\x01", "\x02"
-_LOW, _END_LOW, _NO_BREAK = "\ue000", "\ue001", "\xa0"
+# Characters for private use mark what is lowered and what is bold. page.js knows the first two.
+_LOW, _END_LOW, _BOLD, _END_BOLD, _NO_BREAK = _MARKS = "\ue000\ue001\ue002\ue003\xa0"
 
 # Where a line may end, and what each place costs, as a distance from the best length.
 # None is inside a name.
 _BREAKS = {
     r"\w\((?=\D.{7})": 20,  # before a function's arguments
     r"(?<![-+@⊙·×/✗?✓↳⚠=]) (?!=)": 10,  # at a space, but a sign stays with what follows it
-    r" (?=\W?[-+] )": 0,  # between terms
+    r" (?=[-+] )": 0,  # between terms
     r"= ": -4,
     r"\], (?=\[)": -12,  # between the rows of a matrix
     r"\. ": -20,  # between sentences
@@ -50,6 +51,14 @@ class Typesetter(Blackboard):
         return super().name(text).replace(" ", _NO_BREAK)
 
 
+class RuleTypesetter(Typesetter):
+    """Within a `bold` formula it leaves each gradient plain, so that local factors stand out."""
+
+    def __call__(self, x: ast.AST) -> str:
+        words = super().__call__(x)
+        return _END_BOLD + words + _BOLD if isinstance(x, Derivative) else words
+
+
 class Cell(NamedTuple):
     """A table cell. Its height, in points, lets neighbouring boxes line up."""
 
@@ -57,16 +66,14 @@ class Cell(NamedTuple):
     height: int = 0
 
 
-def text(
-    words: str | Sequence[tuple[str, bool]],
-    colour: str = INK,
-    wrap: float = 40,
-    bold: bool = False,
-    size: int = TEXT_SIZE,
-) -> Cell:
-    """Centred lines of about `wrap` characters. `words` may be pairs of (text, is it bold)."""
-    pieces = [(words, bold)] if isinstance(words, str) else words
-    lines = _wrapped("".join(_marked(*piece) for piece in pieces), wrap)
+def bold(words: str) -> str:
+    return _BOLD + words + _END_BOLD
+
+
+def text(words: str, colour: str = INK, wrap: float = 40, size: int = TEXT_SIZE) -> Cell:
+    """Centred lines of about `wrap` characters. Parts of `words` may be `bold`."""
+    letters = (c if c.isprintable() or c in _MARKS else repr(c)[1:-1] for c in words[:MAX_LETTERS])
+    lines = _wrapped("".join(letters), wrap)
     if len(lines) > MAX_LINES:
         lines[MAX_LINES:] = ["…"]
     # A bold run may go on over several lines, and each line needs its own tags.
@@ -82,12 +89,6 @@ def text(
 def _lines(lines: Iterable[str], colour: str, font: str = FONT, size: int = TEXT_SIZE) -> Cell:
     start = f'<td height="{LINE_HEIGHT}"><font color="{colour}" face="{font}" point-size="{size}">'
     return stack(*(Cell(f"{start}{line}</font></td>", LINE_HEIGHT) for line in lines if line))
-
-
-def _marked(run: str, is_bold: bool) -> str:
-    marks = _LOW + _END_LOW + _NO_BREAK
-    run = "".join(c if c.isprintable() or c in marks else repr(c)[1:-1] for c in run[:300])
-    return _BOLD + run + _END_BOLD if is_bold else run
 
 
 def _wrapped(words: str, width: float) -> list[str]:
@@ -119,17 +120,21 @@ def stack(*cells: Cell, padding: int = 0, **attributes: object) -> Cell:
         return Cell()
     settings = "".join(f' {key}="{value}"' for key, value in attributes.items())
     height = sum(cell.height for cell in cells) + 2 * padding
-    return Cell(f'<td cellpadding="{padding}"{settings}>{label(*cells)[1:-1]}</td>', height)
+    return Cell(f'<td cellpadding="{padding}"{settings}>{_table(cells)}</td>', height)
 
 
 def gap(height: int) -> Cell:
     return Cell(f'<td height="{height}"></td>', height)
 
 
-def label(*cells: Cell, settings: str = 'cellspacing="0"') -> str:
-    """The label of a node, an edge or a graph: a table with a row for each cell."""
+def label(*cells: Cell) -> str:
+    """The label of a node or a graph, with a row for each cell."""
+    return f"<{_table(cells)}>"
+
+
+def _table(cells: Iterable[Cell], settings: str = 'cellspacing="0"') -> str:
     rows = "".join(f"<tr>{cell.html}</tr>" for cell in cells if cell.html)
-    return f'<<table border="0" cellpadding="0" {settings}>{rows}</table>>'
+    return f'<table border="0" cellpadding="0" {settings}>{rows}</table>'
 
 
 def matrix(value: Array, colour: str, write: Callable[[float], str]) -> Cell:
@@ -159,4 +164,4 @@ def heat_map(value: Array, colour: str) -> Cell:
     height, width = (n * (side + 1) + 1 for n in grid.shape)
     rows = (Cell("".join(map(square, row))) for row in grid)
     size = f'cellspacing="1" fixedsize="true" width="{width}" height="{height}"'
-    return Cell(f"<td>{label(*rows, settings=size)[1:-1]}</td>", height)
+    return Cell(f"<td>{_table(rows, size)}</td>", height)

@@ -1,10 +1,8 @@
 """`draw_network`: the textbook diagram of neurons and weights."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import pairwise, product
+from collections.abc import Callable, Collection
+from typing import NamedTuple
 
-import graphviz
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -24,13 +22,13 @@ from ...arrays import (
 from ...record import Record
 from ...record.printing import digits
 from ...tracing.loss import Run, foreign_sample
-from .markup import BLUE, FAINT, GREY, ORANGE, PALE_BLUE, Cell, gap, label, text
+from .markup import BLUE, FAINT, GREY, ORANGE, PALE_BLUE, Cell, bold, gap, label, text
 from .render import Picture, empty_graph
 
 MAX_NEURONS = 6  # of a layer; a wider one shows its first three and its last
 MAX_LAYERS = 30
 BIAS, GAP = -1, -2  # in place of a neuron's number
-RADIUS, LINK_GAP, FAN, LABEL = 33, 17, 42, 76  # points
+RADIUS, PITCH, LINK_GAP, FAN, LABEL = 33, 112, 17, 42, 76  # points
 NOT_A_STACK = (
     f"draw_network shows one sample going through a stack of up to {MAX_LAYERS} layers, each "
     "`x @ w + b` and an activation. This model is something else: cg.draw shows any graph."
@@ -78,12 +76,16 @@ def draw_network(
     start, output, total = nodes
     record = Record(Run(total, {}))
     layers = _dense_layers(record, record.copies[start], record.copies[output])
-    diagram = _NetworkDiagram(record, layers, loss is not None, names)
-    return Picture(diagram.graph(None if y is None else _targets(y, output.size)))
+    drawing = _Drawing(record, has_gradients=loss is not None, has_names=names)
+    outputs = drawing.add_layers(layers)
+    if y is not None:
+        targets = _targets(y, output.size)
+        for unit, place in outputs.items():
+            drawing.write(place + RADIUS + 36, text("target", GREY), text(digits(targets[unit])))
+    return Picture(drawing.graph)
 
 
-@dataclass
-class _DenseLayer:
+class _DenseLayer(NamedTuple):
     inputs: Node
     weights: Node
     is_flipped: bool  # the model holds its weights as (neurons, inputs)
@@ -107,15 +109,16 @@ def _dense_layers(record: Record, start: Node, end: Node) -> list[_DenseLayer]:
         raise ValueError(NOT_A_STACK)
     layers: list[_DenseLayer] = []
     for matmul in reversed(matmuls):
-        side = int(_untransposed(matmul.inputs[1]).op is None)
-        weights, inputs = _untransposed(matmul.inputs[side]), matmul.inputs[1 - side]
+        is_on_left = bool(_untransposed(matmul.inputs[1]).op)
+        inputs, factor = reversed(matmul.inputs) if is_on_left else matmul.inputs
+        weights = _untransposed(factor)
+        # Inputs run along the rows in x @ w, and along the columns in w @ x and in x @ w.T.
+        is_flipped = is_on_left == (weights is factor)
         step = matmul if matmul is end else record.consumers[matmul][0]
         bias = next((x for x in step.inputs if step.op is ops.add and not x.op), None)
         net = step if bias else matmul
         if weights.op or weights.size != inputs.size * net.size:
             raise ValueError(f"{NOT_A_STACK} If x holds several samples, pass x[:1].")
-        # Inputs run along the rows in x @ w, and along the columns in w @ x and in x @ w.T.
-        is_flipped = (side == 0) != (weights is not matmul.inputs[side])
         layers.append(
             _DenseLayer(inputs, weights, is_flipped, bias, net, end, _activation(net, end))
         )
@@ -147,96 +150,92 @@ def _targets(y: ArrayLike, count: int) -> Array:
     return np.eye(1, count, int(y[0]))[0] if is_class else np.broadcast_to(y, count)
 
 
-@dataclass
-class _NetworkDiagram:
+class _Drawing:
     """Gives every part its position, as a complex number, so that Graphviz only draws."""
 
-    record: Record
-    layers: list[_DenseLayer]
-    has_gradients: bool
-    has_names: bool
-
-    def graph(self, targets: Array | None) -> graphviz.Digraph:
-        self._graph = empty_graph(layout="nop2", splines="true")
-        # The level part of a link, which carries its numbers.
-        self._shelf = LABEL * (1 + self.has_gradients + 1.5 * self.has_names)
-        pairs = pairwise([None, *self.layers, None])
-        columns = [self._add_column(n, *pair) for n, pair in enumerate(pairs)]
-        top = max(column[0].imag for column in columns) + RADIUS + 28
-        self._add_text(1j * top, text("inputs", bold=True))
-        for layer, (sources, neurons) in zip(self.layers, pairwise(columns)):
-            title = text("output" if layer is self.layers[-1] else "hidden", bold=True)
-            size = text(f"{layer.net.size:,} {layer.activation}", GREY)
-            self._add_text(complex(neurons[0].real, top), title, size)
-            self._add_links(layer, sources, neurons)
-        if targets is not None:
-            for unit, place in neurons.items():
-                target = text(digits(targets[unit]))
-                self._add_text(place + RADIUS + 36, text("target", GREY), target)
+    def __init__(self, record: Record, has_gradients: bool, has_names: bool) -> None:
+        self.record, self.has_gradients, self.has_names = record, has_gradients, has_names
+        # The length of the level part of a link, which carries its numbers.
+        self.shelf = LABEL * (1 + has_gradients + 1.5 * has_names)
         keys = "In a neuron: its output. On a link: its weight."
-        if self.has_gradients:
+        if has_gradients:
             keys += (
                 " In orange: the gradient of each weight, and δ, that of each weighted sum."
-                f" The loss is {digits(self.record.loss.value.item())}."
+                f" The loss is {digits(record.root.value.item())}."
             )
-        self._add_text(complex(neurons[0].real / 2, -top - 28), text(keys, GREY, 80))
-        return self._graph
+        self.graph = empty_graph(layout="nop2", splines="true", label=label(text(keys, GREY, 80)))
 
-    def _add_column(
-        self, n: int, layer: _DenseLayer | None, following: _DenseLayer | None
-    ) -> dict[int, complex]:
-        """Draw the neurons of a layer, and return their places."""
-        values = (layer.outputs if layer else self.layers[0].inputs).value.ravel()
-        count = len(values)
-        units = list(range(count)) if count <= MAX_NEURONS else [0, 1, 2, GAP, count - 1]
-        if following and following.bias:
-            units.append(BIAS)
-        is_roomy = layer or 4 < self.layers[0].net.size <= MAX_NEURONS  # for its notes or its links
-        x, pitch = n * (self._shelf + 240), 112 if is_roomy else 76
-        places = {u: complex(x, ((len(units) - 1) / 2 - i) * pitch) for i, u in enumerate(units)}
-        if GAP in places:
-            self._add_text(places.pop(GAP), text("⋮"), text(f"{count - 4:,} more", GREY))
-        for unit, place in places.items():
-            self._graph.node(
-                _pos(place),
-                label(text("bias: 1" if unit == BIAS else digits(values[unit]), BLUE)),
-                pos=_pos(place),
-                shape="circle",
-                fixedsize="shape",
-                width=str(RADIUS / 36),
-                fillcolor="white" if layer else PALE_BLUE,
-            )
-            if layer and unit != BIAS:
-                name = self.record.given.get(layer.net, "z")
+    def add_layers(self, layers: list[_DenseLayer]) -> dict[int, complex]:
+        """Draw the inputs and each layer. It returns the places of the last one's neurons."""
+        has_many_links = 4 < layers[0].net.size <= MAX_NEURONS
+        pitch = PITCH if has_many_links else 76
+        sources = self._add_column(0, pitch, layers[0].inputs, text(bold("inputs")))
+        for n, layer in enumerate(layers, start=1):
+            if layer.bias:
+                sources[BIAS] = sources[max(sources)] - 1j * pitch
+                self._add_neuron(sources[BIAS], "bias: 1")
+            title = text(bold("output" if n == len(layers) else "hidden"))
+            size = text(f"{layer.net.size:,} {layer.activation}", GREY)
+            neurons = self._add_column(n * (self.shelf + 240), PITCH, layer.outputs, title, size)
+            name = self.record.given.get(layer.net, "z")
+            for unit, place in neurons.items():
                 net = text(f"{name} = {digits(layer.net.value.flat[unit])}", GREY)
-                self._add_text(
-                    place - 1j * (RADIUS + 19), net, self._gradient(layer.net, unit, "δ = ")
-                )
+                self.write(place - 1j * (RADIUS + 19), net, self._gradient(layer.net, unit, "δ = "))
+            self._add_links(layer, sources, neurons)
+            sources, pitch = neurons, PITCH
+        return sources
+
+    def _add_column(self, x: float, pitch: int, node: Node, *heading: Cell) -> dict[int, complex]:
+        """Draw a neuron for each number of a node, and return their places."""
+        count = node.size
+        units = range(count) if count <= MAX_NEURONS else [0, 1, 2, GAP, count - 1]
+        places = _one_above_another(units, x, pitch)
+        self.write(places[0] + 1j * (RADIUS + 22), *heading)
+        if GAP in places:
+            self.write(places.pop(GAP), text("⋮"), text(f"{count - 4:,} more", GREY))
+        for unit, place in places.items():
+            self._add_neuron(place, digits(node.value.flat[unit]))
         return places
+
+    def _add_neuron(self, place: complex, words: str) -> None:
+        self.graph.node(
+            _pos(place),
+            label(text(words, BLUE)),
+            pos=_pos(place),
+            shape="circle",
+            fixedsize="shape",
+            width=str(RADIUS / 36),
+            fillcolor="white" if place.real else PALE_BLUE,
+        )
 
     def _add_links(
         self, layer: _DenseLayer, sources: dict[int, complex], neurons: dict[int, complex]
     ) -> None:
-        units = [unit for unit in neurons if unit != BIAS]
-        for (source, start), (slot, unit) in product(sources.items(), enumerate(units)):
-            bend = start + RADIUS + FAN + 1j * ((len(units) - 1) / 2 - slot) * LINK_GAP
-            # A straight piece of a spline is a curve whose handles lie on its ends.
-            route = [start + RADIUS] * 2 + [bend] * 3 + [bend + self._shelf] * 3
-            spline = " ".join(map(_pos, route + [neurons[unit] - RADIUS] * 2))
-            self._graph.edge(_pos(start), _pos(neurons[unit]), pos=spline, dir="none", color=FAINT)
-            node, at = layer.entry(source, unit)
-            box, index = self.record.box_of.get(node), np.unravel_index(at, node.shape)
-            name = f"{box.name}{list(map(int, index))} = " if box and self.has_names else ""
-            middle = bend + (self._shelf - LABEL * self.has_gradients) / 2 + 8j
-            self._add_text(middle, text(name + digits(node.value.flat[at])))
-            self._add_text(middle + self._shelf / 2, self._gradient(node, at))
+        for source, start in sources.items():
+            for unit, bend in _one_above_another(neurons, start + RADIUS + FAN, LINK_GAP).items():
+                end = neurons[unit]
+                # A straight piece of a spline is a curve whose handles lie on its ends.
+                route = [start + RADIUS] * 2 + [bend] * 3 + [bend + self.shelf] * 3
+                spline = " ".join(map(_pos, route + [end - RADIUS] * 2))
+                self.graph.edge(_pos(start), _pos(end), pos=spline, dir="none", color=FAINT)
+                node, at = layer.entry(source, unit)
+                box, index = self.record.box_of.get(node), np.unravel_index(at, node.shape)
+                name = f"{box.name}{list(map(int, index))} = " if box and self.has_names else ""
+                middle = bend + (self.shelf - LABEL * self.has_gradients) / 2 + 8j
+                self.write(middle, text(name + digits(node.value.flat[at])))
+                self.write(middle + self.shelf / 2, self._gradient(node, at))
 
     def _gradient(self, node: Node, at: int, prefix: str = "") -> Cell:
         number = digits(self.record.gradients[node].flat[at]) if node.needs_gradient else "frozen"
         return text(prefix + number, ORANGE) if self.has_gradients else gap(0)
 
-    def _add_text(self, place: complex, *rows: Cell) -> None:
-        self._graph.node(_pos(place), label(*rows), pos=_pos(place), shape="plain", style="")
+    def write(self, place: complex, *rows: Cell) -> None:
+        self.graph.node(_pos(place), label(*rows), pos=_pos(place), shape="plain", style="")
+
+
+def _one_above_another(units: Collection[int], centre: complex, pitch: int) -> dict[int, complex]:
+    top = centre + 1j * pitch * (len(units) - 1) / 2
+    return {unit: top - 1j * pitch * n for n, unit in enumerate(units)}
 
 
 def _pos(place: complex) -> str:

@@ -10,6 +10,9 @@ from ...record import Box
 from ...record.copying import Opened
 from ...record.printing import Notation, require
 from ...usercode.lines import Line
+from .markup import Cell
+
+NO_GAP = 0, 0
 
 
 class Note(NamedTuple):
@@ -22,6 +25,7 @@ class Note(NamedTuple):
         value: Numbers to show below the text, such as a weight after its update.
         why: A sentence that a page shows at the step where the note appears.
         line: The learner's line that it is about.
+        id: Of its part of the picture. Without one, it is a part of its box's gradient.
     """
 
     status: Literal["right", "wrong", "suspect", "carried", "warning", "update"]
@@ -29,6 +33,7 @@ class Note(NamedTuple):
     value: Array | None = None
     why: str = ""
     line: Line | None = None
+    id: str = ""
 
 
 class Plan(NamedTuple):
@@ -48,7 +53,7 @@ class Plan(NamedTuple):
     grouping: str = ""
     stretch: float = 1
     folding: int = 0
-    ends: tuple[int, int] | None = None
+    ends: tuple[int, int] = NO_GAP
     is_spelled_out: bool = False
 
 
@@ -62,7 +67,7 @@ class Options:
         score: A line for below the title, such as "5 of 8 marks".
         plan: That of an earlier picture of this graph, so that other numbers get the same layout.
         hidden: The ids of parts that are drawn invisibly, so that the layout does not move.
-        lit: The ids of boxes and arrows to highlight.
+        caption: What a slide says below the legend.
     """
 
     detail: str | None = None
@@ -82,7 +87,7 @@ class Options:
     score: str = ""
     plan: Plan | None = None
     hidden: Collection[str] = ()
-    lit: Collection[str] = ()
+    caption: Cell = Cell()
 
     def __post_init__(self) -> None:
         require("detail", self.detail, "numbers", "formulas", "heat", "layers", None)
@@ -95,7 +100,7 @@ class Options:
         if self.digits is not None:
             self.digits = whole_number(self.digits, "digits")
         only = self.wrt if self.only is None and self.mode == "reverse" else self.only
-        self.targets, self.folded = several(only), several(self.fold)
+        self.targets = several(only)
         if only is not None and not self.targets:
             raise ValueError('`only` is empty. Name a value to keep, as in only="w".')
 

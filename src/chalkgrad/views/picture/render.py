@@ -22,6 +22,7 @@ from .options import Plan
 
 SLIDE = 1280, 720  # pixels
 A4, PAPER_MARGINS = np.array([595, 842]), 56  # points
+MAX_ZOOM = 1.6
 _LOWERED = r'dy="3" font-size="9.5px"\1 dy="-3"'
 
 _lock = threading.Lock()  # Graphviz keeps its state in global variables
@@ -92,13 +93,16 @@ class Picture:
         """Its width and height, in points."""
         return np.array(re.findall(r'"(\d+)pt"', self.svg())[:2], float)
 
+    def viewport(self, paper: Array, margins: float) -> str:
+        """Graphviz's setting that fits the picture to a page of this size, in points."""
+        zoom = min(*(paper - margins) / self._size(), MAX_ZOOM)
+        return f"{paper[0]},{paper[1]},{zoom}"
+
     def _pdf(self) -> bytes:
         if not self.is_sheet:
             return run_graphviz(self._source(), "pdf")
-        width, height = size = self._size()
-        paper = A4 if width < height else A4[::-1]
-        zoom = min(*(paper - PAPER_MARGINS) / size, 1.5)
-        viewport = f"{paper[0]},{paper[1]},{zoom}"
+        width, height = self._size()
+        viewport = self.viewport(A4 if width < height else A4[::-1], PAPER_MARGINS)
         return run_graphviz(self._source(viewport=viewport, dpi="72", margin="0"), "pdf")
 
     def _source(self, **defaults: str) -> str:

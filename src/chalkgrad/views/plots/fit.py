@@ -13,9 +13,8 @@ from ...tracing.protection import protected
 from ...train.data import Data, samples
 from ...train.plotting import axes_or_new, figure_of, legend_beside, plain
 from ...train.trainer import MAX_ROWS_AT_ONCE
-from ...usercode.attempts import Attempt
 from ...usercode.reach import Snapshot
-from .learned import Boundary, Curve, as_table, classifier_of, what_was_learned
+from .learned import Learned, what_was_learned
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,25 +51,25 @@ def plot_fit(model: Callable[[Array], Data], x: Data, y: Data, *, ax: Axes | Non
     def predict(rows: Array) -> Array:
         return _outputs(model, rows.reshape(-1, *inputs.shape[1:]))
 
-    outputs, targets, learned = predict(inputs), as_table(targets), None
-    if np.isnan(outputs).any():
+    learned = what_was_learned(predict, inputs, targets)
+    if np.isnan(learned.outputs).any():
         raise ValueError("the model gives NaN for some of this data. Train it with a lower rate.")
-    classifier = classifier_of(outputs, targets)
-    with Attempt(ValueError):  # an Embedding takes nothing between its indexes
-        learned = what_was_learned(predict, inputs, targets)
-
-    ax = axes_or_new(ax)
-    if isinstance(learned, Curve):
-        _plot_curve(ax, learned)
-        ax.set(xlabel=_names(x, ["x"])[0], ylabel=_names(y, ["y"])[0])
-    elif isinstance(learned, Boundary):
-        _plot_boundary(ax, learned, has_one_output=outputs.shape[1] == 1)
+    ax, dot_area = axes_or_new(ax), np.clip(6000 / len(inputs), 3, 40)
+    if len(learned.ticks) == 1:
+        _plot_curve(ax, learned, dot_area)
+        ax.set(title="fitted curve", xlabel=_names(x, ["x"])[0], ylabel=_names(y, ["y"])[0])
+    elif learned.ticks:
+        _plot_boundary(ax, learned, dot_area)
         first, second = _names(x, ["x₁", "x₂"])
         ax.set(xlabel=first, ylabel=second)
-    elif classifier:
-        _plot_confusion(ax, classifier.classes, classifier.labels, classifier.predicted(outputs))
+    elif learned.classes:
+        _plot_confusion(ax, learned)
     else:
-        _plot_against_targets(ax, outputs, targets)
+        ax.scatter(learned.targets, learned.outputs, dot_area, alpha=0.6, lw=0, label="samples")
+        ends = [targets.min(), targets.max()]
+        ax.plot(ends, ends, "--", color="0.3", label="a perfect fit")
+        ax.set(title="predictions against targets", xlabel="target", ylabel="prediction")
+        legend_beside(ax)
     return figure_of(ax)
 
 
@@ -83,7 +82,7 @@ def _outputs(model: Callable[[Array], Data], rows: Array) -> Array:
         parts = [numbers_in(model(batch), "the model's output") for batch in batches]
     if parts[0].shape[:1] != batches[0].shape[:1]:
         raise ValueError(f"the model must give a row for each sample, not shape {parts[0].shape}.")
-    return as_table(np.concatenate(parts))
+    return np.concatenate(parts)
 
 
 def _names(data: Data, usual: list[str]) -> list[str]:
@@ -93,60 +92,50 @@ def _names(data: Data, usual: list[str]) -> list[str]:
     return list(map(plain, names)) if is_named else usual
 
 
-def _dot_area(count: int) -> float:
-    return np.clip(6000 / count, 3, 40)
-
-
-def _plot_curve(ax: Axes, curve: Curve) -> None:
-    area = _dot_area(len(curve.points))
-    for n, (outputs, targets) in enumerate(zip(curve.outputs.T, curve.targets.T)):
-        ax.plot(curve.inputs, outputs, color=f"C{n}", linewidth=2, label=f"output {n}")
-        ax.scatter(curve.points, targets, area, f"C{n}", alpha=0.5, lw=0)
-    if curve.outputs.shape[1] > 1:
+def _plot_curve(ax: Axes, learned: Learned, dot_area: float) -> None:
+    first = 0 if learned.threshold is None else 1  # a single output is about the second class
+    for n, (outputs, targets) in enumerate(zip(learned.grid.T[first:], learned.targets.T[first:])):
+        ax.plot(*learned.ticks, outputs, linewidth=2, label=f"output {n}")
+        ax.scatter(learned.points, targets, dot_area, alpha=0.5, lw=0)
+    if n:
         legend_beside(ax)
-    ax.set_title("fitted curve")
 
 
-def _plot_boundary(ax: Axes, boundary: Boundary, has_one_output: bool) -> None:
-    xs, ys, probabilities, points, labels, predicted, classes, threshold = boundary
-    area = _dot_area(len(points))
+def _plot_boundary(ax: Axes, learned: Learned, dot_area: float) -> None:
+    points, _, targets, classes, threshold, ticks, grid = learned
     for n, name in enumerate(classes):
         # The region of a class is where it leads all the others.
-        lead = probabilities[..., n] - np.delete(probabilities, n, axis=-1).max(axis=-1)
-        if (lead > 0).any():
+        lead = grid[..., n] - np.delete(grid, n, axis=-1).max(axis=-1)
+        if lead.max() > 0:
             for level in (0, 0.4, 0.8):  # layers of one tint, so that it deepens with the lead
-                ax.contourf(xs, ys, lead.clip(max=1), [level, 2], colors=f"C{n}", alpha=0.11)
-            ax.contour(xs, ys, lead, [0], colors="0.2", linewidths=1)
-        across, up = points[labels == n].T
-        ax.scatter(
-            across, up, area, f"C{n}", edgecolors="white", lw=area / 60, zorder=3, label=name
-        )
-    kind = f"boundary at output {threshold}" if has_one_output else "decision boundary"
-    ax.set_title(f"{kind}: {_score(labels, predicted)}")
+                ax.contourf(*ticks, lead, [level, np.inf], colors=f"C{n}", alpha=0.11)
+            ax.contour(*ticks, lead, [0], colors="0.2", linewidths=1)
+        own = points[targets[:, n] == 1]
+        ax.scatter(*own.T, dot_area, f"C{n}", ec="white", lw=dot_area / 60, zorder=3, label=name)
+    kind = "decision boundary" if threshold is None else f"boundary at output {threshold}"
+    ax.set_title(f"{kind}: {_score(_confusion(learned))}")
     legend_beside(ax, title="class")
 
 
-def _plot_confusion(ax: Axes, classes: list[int], labels: Array, predicted: Array) -> None:
-    counts = np.zeros((len(classes), len(classes)), int)
-    np.add.at(counts, (labels, predicted), 1)
+def _plot_confusion(ax: Axes, learned: Learned) -> None:
+    counts, classes = _confusion(learned), learned.classes
     ax.imshow(counts, cmap="Blues", vmin=0)
     if len(classes) <= MAX_COUNTED_CLASSES:
-        ax.set(xticks=range(len(classes)), xticklabels=classes)
-        ax.set(yticks=range(len(classes)), yticklabels=classes)
-        size = min(12, 280 / len(classes) / len(str(counts.max())), 160 / len(classes))
+        places = range(len(classes))
+        ax.set(xticks=places, xticklabels=classes, yticks=places, yticklabels=classes)
+        size = min(12, 280 / len(classes) / max(len(str(counts.max())), 2))
         for row, column in np.argwhere(counts):
             colour = "white" if counts[row, column] > counts.max() / 2 else "black"
             ax.text(column, row, counts[row, column], c=colour, size=size, ha="center", va="center")
-    ax.set(title=_score(labels, predicted), xlabel="predicted class", ylabel="true class")
+    ax.set(title=_score(counts), xlabel="predicted class", ylabel="true class")
 
 
-def _plot_against_targets(ax: Axes, outputs: Array, targets: Array) -> None:
-    ax.scatter(targets, outputs, _dot_area(targets.size), alpha=0.6, lw=0, label="samples")
-    ends = [targets.min(), targets.max()]
-    ax.plot(ends, ends, "--", color="0.3", label="a perfect fit")
-    ax.set(title="predictions against targets", xlabel="target", ylabel="prediction")
-    legend_beside(ax)
+def _confusion(learned: Learned) -> Array:
+    """How many samples of the class of each row were given the class of each column."""
+    counts = np.zeros([len(learned.classes)] * 2, int)
+    np.add.at(counts, (learned.targets.argmax(axis=1), learned.outputs.argmax(axis=1)), 1)
+    return counts
 
 
-def _score(labels: Array, predicted: Array) -> str:
-    return f"{np.sum(labels == predicted):,} of {len(labels):,} right"
+def _score(confusion: Array) -> str:
+    return f"{confusion.trace():,} of {confusion.sum():,} right"

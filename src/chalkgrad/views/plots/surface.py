@@ -73,8 +73,7 @@ def plot_surface(
         return np.nan
 
     with protected(function.snapshot.places), np.errstate(all="ignore"):
-        xs, ys = _ticks(_to_show(value_at, points), MARGIN, RESOLUTION)
-        values = _on_grid(value_at, xs, ys)
+        xs, ys, values = _on_grid(value_at, _to_show(value_at, points), MARGIN, RESOLUTION)
     # Equal areas between the contours show a bowl's floor as well as its walls.
     levels = np.unique(np.quantile(values.compressed(), np.linspace(0, 1, LEVELS) ** 2))
     if len(levels) < 2:
@@ -106,21 +105,20 @@ def _points_of(path: History | ArrayLike, names: list[str]) -> Array:
     return points[np.isfinite(points).all(axis=1)]
 
 
-def _on_grid(value_at: Callable[..., float], xs: Array, ys: Array) -> np.ma.MaskedArray:
-    return np.ma.masked_invalid([[value_at(x, y) for x in xs] for y in ys])
-
-
-def _ticks(corners: Array, reach: float, count: int) -> Array:
-    """A row of ticks for each axis, which go beyond the corners by `reach` times their range."""
+def _on_grid(
+    value_at: Callable[..., float], corners: Array, reach: float, count: int
+) -> tuple[Array, Array, np.ma.MaskedArray]:
+    """The ticks, which go beyond the corners by `reach` times their range, and the values."""
     margin = reach * np.ptp(corners, axis=0)
-    return np.linspace(corners.min(axis=0) - margin, corners.max(axis=0) + margin, count).T
+    xs, ys = np.linspace(corners.min(axis=0) - margin, corners.max(axis=0) + margin, count).T
+    return xs, ys, np.ma.masked_invalid([[value_at(x, y) for x in xs] for y in ys])
 
 
 def _to_show(value_at: Callable[..., float], points: Array) -> Array:
     """The points with some room, and the lowest one near them unless the loss falls on and on."""
     room = np.where(np.ptp(points, axis=0) > 0, 0, np.maximum(abs(points[0]), 1))
     corners = np.vstack([points - room, points + room])
-    xs, ys = _ticks(corners, SEARCH_REACH, SEARCH_RESOLUTION)
-    row, column = divmod(_on_grid(value_at, xs, ys).argmin(), SEARCH_RESOLUTION)
+    xs, ys, values = _on_grid(value_at, corners, SEARCH_REACH, SEARCH_RESOLUTION)
+    row, column = divmod(values.argmin(), SEARCH_RESOLUTION)
     is_on_edge = {row, column} & {0, SEARCH_RESOLUTION - 1}
     return corners if is_on_edge else np.vstack([corners, [xs[column], ys[row]]])

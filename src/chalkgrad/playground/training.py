@@ -19,7 +19,7 @@ RATE_NAMES = ("lr", "learning_rate", "rate", "eta", "alpha")
 DEFAULT_RATE = 0.1
 
 
-class Network:
+class Training:
     """The last pass of a program, with the weights that it had in that pass.
 
     Attributes:
