@@ -223,6 +223,7 @@ def residual(layer):
         lambda w: partial(lambda x, f: f(x), f=Dense(w)),
         lambda w: (lambda f: lambda x: x + f(x))(Dense(w)),
         lambda w: lambda x: x * LOOSE,
+        lambda w: lambda x: sum(row * LOOSE for row in x),
     ],
 )
 def test_a_parameter_that_would_not_be_found_is_refused(hold):

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 ROOM = 1.5  # the sigmoid spans this many times the largest change, as it cannot reach its ends
 FAR = 1.5  # outside the fitted range, in widths of that range
+TOO_FAR = 150  # the same, for a series to have drifted there unseen
 JUMP = 5  # times the largest change
 INPUT_REACH = 4  # inputs are scaled to ±4, over which the sigmoid runs from 0.02 to 0.98
 
@@ -66,7 +67,7 @@ class Forecaster(Module):
             parameter.data = rng.uniform(-bound, bound, parameter.shape)
         self.low, self.high = -1.0, 1.0  # the sine's range, until `fit_series` sees another
         self.largest_change = 0.0  # 0 while it learns the levels
-        self._untrained = self.output.w.data.tobytes()
+        self._untrained = self.output.w.data.tobytes()  # tells `forecast` that nothing has moved
 
     def forward(self, x: Tensor) -> Tensor:
         z = self.hidden(x).named("z")
@@ -81,6 +82,7 @@ class Forecaster(Module):
 
     @property
     def _range(self) -> tuple[float, float]:
+        """What the sigmoid's 0 and 1 stand for."""
         reach = ROOM * self.largest_change
         return (-reach, reach) if reach else (self.low, self.high)
 
@@ -130,6 +132,7 @@ class Forecaster(Module):
         return np.pad(np.diff(points), (1, 0), "edge") if len(points) > 1 else np.zeros(1)
 
     def _inputs(self, values: np.ndarray) -> np.ndarray:
+        """A scaled row for each window, with its newest value first."""
         return INPUT_REACH * (2 * self.scale(sliding_window_view(values, self.window)[:, ::-1]) - 1)
 
     def fit_series(
@@ -209,6 +212,7 @@ class Forecaster(Module):
         return forecasts
 
     def _after(self, points: np.ndarray) -> float:
+        """The forecast of the one point that follows these."""
         window = self._learned(points)[-self.window :]
         # Changes that have outgrown the scale are shrunk for the network, and its answer enlarged.
         growth = max(1, abs(window).mean() / (self.largest_change or np.inf))
@@ -216,18 +220,21 @@ class Forecaster(Module):
         return answer if self.learns == "levels" else points[-1] + answer
 
     def _is_far(self, points: np.ndarray) -> bool | np.bool_:
-        """A series that drifts on leaves the fitted range too, but it gets there with no jump."""
+        """Whether the points seem to be of another series than the fitted one, or in other units.
+
+        A series that drifts on leaves the fitted range too, but it gets there with no jump.
+        """
         width = self.high - self.low or abs(self.high) / 10 or 1.0
-        distance = np.maximum(self.low - points, points - self.high) / width
-        is_outside = distance[-self.window :].max() > FAR
+        distance = np.maximum(self.low - points, points - self.high) / width  # negative inside
+        ends_outside = distance[-self.window :].max() > FAR
         if self.learns == "levels":
-            return is_outside
+            return ends_outside
         steps, usual = abs(np.diff(points)), self.largest_change
         if 2 * abs(points).max() < max(self.low, -self.high) and (JUMP * steps < usual).all():
-            return True  # in smaller units
+            return True  # both the points and their steps are far smaller than the fitted ones
         if distance[0] <= FAR:  # on the way out its steps may grow, as with compound interest
             usual = usual * (1 + distance[:-1].clip(0))
-        return is_outside and ((steps > JUMP * usual).any() or distance[0] > 100 * FAR)
+        return ends_outside and ((steps > JUMP * usual).any() or distance[0] > TOO_FAR)
 
     def published_gradient(self, x: ArrayLike, y: ArrayLike) -> dict[str, np.ndarray]:
         """The tutorial's rule for `nn.half_mse`, with its fault: see what `cg.check` says of it.

@@ -5,8 +5,8 @@ import gc
 from collections.abc import Iterable, Iterator, Mapping
 from inspect import ismemberdescriptor
 from itertools import takewhile
-from types import FunctionType, ModuleType
-from typing import Any, NamedTuple, Self, TypeVar
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,10 +19,9 @@ from ..arrays import (
     holds_tensor,
     metadata_of,
     tick,
-    to_array,
-    to_floats,
 )
 from ..optim import Optimizer
+from .stored import Buffer, buffers_of, checked, stored_in
 
 T = TypeVar("T")
 
@@ -193,8 +192,8 @@ class Module:
                 f"{sorted(stored.keys() - mapping)} and has no place for "
                 f"{sorted(mapping.keys() - stored)}. Build the same model."
             )
-        checked = [(x, _checked(mapping[path], x.numbers, path)) for path, x in stored.items()]
-        for x, value in checked:
+        values = [(x, checked(mapping[path], x.numbers, path)) for path, x in stored.items()]
+        for x, value in values:
             x.assign(value)
 
     def members(self) -> Mapping[Any, object]:
@@ -207,41 +206,6 @@ class Module:
 
 
 _SEARCHED = (Module, list, tuple, dict)  # for parameters
-
-
-class Buffer(NamedTuple):
-    """An attribute that is stored and not trained. It may be a Tensor, an array or plain Python."""
-
-    module: Module
-    name: str
-
-    @property
-    def numbers(self) -> np.ndarray:
-        x = getattr(*self)
-        return np.array(x.numbers if isinstance(x, Tensor) else x)
-
-    def assign(self, value: np.ndarray) -> None:
-        """Set the attribute, keeping its type."""
-        present, new = getattr(*self), value.tolist()
-        if isinstance(present, Tensor):
-            new = Tensor(value)
-        elif isinstance(present, np.ndarray | np.generic):
-            new = np.array(value) if isinstance(present, np.ndarray) else value[()]
-        setattr(*self, tuple(new) if isinstance(present, tuple) else new)
-
-
-def buffers_of(model: Module) -> dict[str, Buffer]:
-    """The buffers of a model and of the modules inside it, by path."""
-    return {
-        f"{path}.{name}".removeprefix("."): Buffer(module, name)
-        for path, module in model.named_modules()
-        for name in module.buffers
-    }
-
-
-def stored_in(model: Module) -> dict[str, Parameter | Buffer]:
-    """All that a state holds, by path."""
-    return dict(model.named_parameters()) | buffers_of(model)
 
 
 def attributes_of(model: Module | Parameter, kind: type[T]) -> list[tuple[str, T]]:
@@ -271,26 +235,6 @@ def not_a_parameter(path: str) -> TypeError:
     )
 
 
-def _checked(stored: ArrayLike, present: np.ndarray, key: str) -> np.ndarray:
-    """A copy of a stored value, in the type of the present one unless that would change a number.
-
-    A running mean may start as the integer 0, for example.
-    """
-    array = to_array(stored.numbers if isinstance(stored, Tensor) else stored, key)
-    if array.dtype.kind not in "fiub" and present.dtype.kind != "U":
-        array = to_floats(array, key)
-    if array.shape != present.shape:
-        raise ValueError(
-            f"{key} has shape {array.shape} in the state and {present.shape} in the "
-            "model. Build the model with the sizes that it was saved with."
-        )
-    if (array != array).any():
-        raise ValueError(f"{key} holds NaN. Load a state from before training diverged.")
-    with np.errstate(all="ignore"):
-        cast = array.astype(present.dtype if present.dtype.kind in "fiub" else array.dtype)
-    return (cast if np.array_equal(cast, array) else array.copy())[()]
-
-
 def _as_input(x: object) -> object:
     """Data becomes a Tensor. Masks, single numbers and lists of Tensors stay what they are."""
     if isinstance(x, Tensor):
@@ -312,9 +256,9 @@ def _kept_by_class(module: Module) -> Iterator[tuple[str, object]]:
 
 
 def _refuse_hidden_parts(model: Module, holders: list[tuple[str, object]]) -> None:
+    """Each holder is something that `attributes_of` does not look into, with its name."""
     for name, holder in holders:
-        hidden = _hidden_in(holder, model)
-        if hidden and hidden - {id(x) for _, x in attributes_of(model, object)}:
+        if any(_is_hidden(part, model) for part in _parts_held_by(holder)):
             raise TypeError(
                 f"{name} holds a Parameter or a layer that the model cannot find, so it would "
                 "never be trained, saved or put in evaluation mode. In the __init__ of a subclass "
@@ -323,28 +267,38 @@ def _refuse_hidden_parts(model: Module, holders: list[tuple[str, object]]) -> No
             )
 
 
-def _must_be_found(x: object) -> bool:
-    """Whether `x` is a trainable Parameter, or a layer that `eval` has to reach."""
-    return x.requires_grad if isinstance(x, Parameter) else isinstance(x, Module) and x.uses_mode
+def _is_hidden(part: Parameter | Module, model: Module) -> bool:
+    """Whether the model misses a trainable Parameter in it, or a layer that `eval` has to reach."""
+    inside, found = ({id(x): x for _, x in attributes_of(whole, object)} for whole in (part, model))
+    if id(model) in inside:  # it is the network that the model is a part of
+        return False
+    return any(
+        x.requires_grad if isinstance(x, Parameter) else isinstance(x, Module) and x.uses_mode
+        for key, x in inside.items()
+        if key not in found
+    )
 
 
-def _hidden_in(x: object, model: Module, depth: int = 6) -> set[int]:
-    """The ids of the parts that an object holds or a function names, and that a model must find."""
+def _parts_held_by(x: object, depth: int = 6) -> Iterator[Parameter | Module]:
+    """The Parameters and Modules that an object holds, or that a function names."""
     if isinstance(x, Parameter | Module):
-        parts = {id(part): part for _, part in attributes_of(x, object)}
-        if id(model) in parts:  # `x` is the network that `model` is a part of
-            return set()
-        return {key for key, part in parts.items() if _must_be_found(part)}
-    if not depth or isinstance(x, Tensor | Optimizer | Op | type | ModuleType):
-        return set()
-    if isinstance(x, FunctionType):
-        names = [step.argval for step in dis.get_instructions(x) if step.opname == "LOAD_GLOBAL"]
-        inside: Iterable[object] = [
-            *map(x.__globals__.get, names),
-            x.__closure__,
-            x.__defaults__,
-            x.__kwdefaults__,
-        ]
-    else:
-        inside = x.flat if isinstance(x, np.ndarray) and x.dtype == object else gc.get_referents(x)
-    return {n for item in inside for n in _hidden_in(item, model, depth - 1)}
+        yield x
+    elif depth and not isinstance(x, Tensor | Optimizer | Op | type | ModuleType):
+        inside: Iterable[object]
+        if isinstance(x, FunctionType):
+            named = map(x.__globals__.get, _globals_read_by(x.__code__))
+            inside = *named, x.__closure__, x.__defaults__, x.__kwdefaults__
+        elif isinstance(x, np.ndarray) and x.dtype == object:
+            inside = x.flat
+        else:
+            inside = gc.get_referents(x)
+        for item in inside:
+            yield from _parts_held_by(item, depth - 1)
+
+
+def _globals_read_by(code: CodeType) -> Iterator[str]:
+    for instruction in dis.get_instructions(code):
+        if instruction.opname == "LOAD_GLOBAL":
+            yield instruction.argval
+        elif isinstance(instruction.argval, CodeType):  # a comprehension or an inner function
+            yield from _globals_read_by(instruction.argval)

@@ -13,8 +13,8 @@ from ..arrays import Value, number_from, recording, switched, whole_number
 from ..arrays.curvature import curvature_of
 from ..nn import Module
 from ..nn.layers import Seed
-from ..nn.module import buffers_of
 from ..nn.naming import weight_names
+from ..nn.stored import buffers_of
 from ..optim import SGD, Optimizer
 from ..usercode.attempts import Attempt
 from .advice import input_advice, rate_advice

@@ -9,7 +9,8 @@ from math import isclose
 import numpy as np
 
 from ...arrays import Array, ancestors, topological_sort
-from ...nn.module import Module, stored_in
+from ...nn import Module
+from ...nn.stored import stored_in
 from ..changes import contents, first_change
 from ..trainer import Trainer, overrides
 from .trace import LOSS, refusal, trace_step
