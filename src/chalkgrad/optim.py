@@ -53,7 +53,7 @@ class Optimizer:
         return {}
 
     def update(self, value: Value, gradient: Value, state: State) -> Value:
-        """Return a parameter's next value.
+        """Return a parameter's next value. It may write into its arguments.
 
         Args:
             value: Its present value.

@@ -230,6 +230,35 @@ def test_tolerance_with_shuffling_and_with_much_data(interpreted, monkeypatch):
     agree(mlp(), batch_size=4, shuffle=True, tolerance=0.15)
 
 
+@pytest.mark.parametrize("tolerance", [None, 0.2])
+def test_a_run_that_ends_inside_a_call_ends_as_an_eager_one(interpreted, monkeypatch, tolerance):
+    """The weight falls steadily, and its square root is NaN from about epoch 60."""
+    monkeypatch.setattr(epochs, "SECONDS_PER_CALL", 1e3)
+    monkeypatch.setattr("chalkgrad.train.history.History.due_after", lambda *_: 1_000)
+    outcomes = []
+    for compile in (False, True):
+        model, rng = Net(lambda x, w: x * w + 0 * np.sqrt(w), ()), np.random.default_rng(0)
+        model.weights[0].data = 1.0
+        sgd, message = optim.SGD(model.parameters(), 0.003), ""
+        settings = {"batch_size": 1, "shuffle": True, "rng": rng, "tolerance": tolerance}
+        try:
+            run = cg.fit(
+                model,
+                [1, 2, 3],
+                [0, 0, 0],
+                loss=lambda p, y: np.mean(p - y),
+                optimizer=sgd,
+                epochs=1_000,
+                compile=compile,
+                **settings,
+            )
+        except FloatingPointError as error:
+            run, message = error.history, str(error)
+        assert 40 < run.epochs[-1] < 70 and bool(message) == (tolerance is None)
+        outcomes.append((message, run.epochs[-1], rng.random(), round(model.weights[0].item(), 9)))
+    assert outcomes[0] == outcomes[1]
+
+
 class Counting(Net):
     calls = 0
 

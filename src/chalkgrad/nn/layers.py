@@ -33,9 +33,10 @@ class Linear(Module):
         outputs: How many numbers the layer gives for each sample.
         bias: Whether to add `b`.
         rng: A seed or a NumPy generator, for the starting weights.
-        init: How the weights start: "xavier", "he", or a function `init(shape)` or
-            `init(shape, rng)`. The biases then start at 0. By default, weights and biases are
-            uniform in ±1/√inputs, as in PyTorch.
+        init: How the weights start. "xavier" is uniform in ±√(6 / (inputs + outputs)), "he" is
+            normal with variance 2 / inputs, and a function is called as `init(shape)`, or as
+            `init(shape, rng)` if it takes both. The biases then start at 0. By default, weights
+            and biases are uniform in ±1/√inputs, as in PyTorch.
 
     Example:
         >>> Linear(2, 1, init=np.ones)([[1, 2], [3, 4]]).data

@@ -33,7 +33,8 @@ class Module:
     dicts), and write `forward`. Calling the module turns its inputs into Tensors and runs that.
 
     Attributes:
-        training: Whether the module is in training mode. `train` and `eval` set it.
+        training: Whether the module is in training mode. `train` and `eval` set it, and `forward`
+            may read it.
         buffers: The names of attributes that `state_dict` stores although they are not trained.
         added_buffers: The buffers that older states lack, with the values to load in their place.
 

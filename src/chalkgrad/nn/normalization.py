@@ -51,7 +51,8 @@ class BatchNorm1d(_Normalization):
     """Normalises each feature over the batch. It takes (samples, n) or (samples, n, length).
 
     Training mode uses the batch's own mean and variance, and keeps running averages of them in
-    the buffers `running_mean` and `running_var`. Evaluation mode uses those averages.
+    the buffers `running_mean` and `running_var`. It needs two or more samples. Evaluation mode uses
+    those averages.
 
     Args:
         n: How many features there are.

@@ -64,12 +64,16 @@ def fit(
         batch_size: How many rows each step uses; by default, all. The last batch may be short.
         shuffle: Whether each epoch takes the rows in a new order.
         tolerance: Stop after the first epoch whose loss over all the data is below this.
-        validation: A pair (x, y) whose loss is recorded and never trained on.
-        callback: A function that is called after each epoch with its number, from 1. It may set
-            `optimizer.lr`, as a schedule does. Each `.grad` holds the gradient of the last step.
+        validation: A pair (x, y) whose loss is recorded and never trained on. The columns of
+            DataFrames are matched by name.
+        callback: A function that is called after each epoch with its number, from 1, before that
+            epoch is measured. It may set `optimizer.lr`, as a schedule does. Each `.grad` holds
+            the gradient of the last step. If it leaves the whole model in evaluation mode, `fit`
+            goes back to training mode.
         compile: Whether to run the loop as machine code, which needs numba and scipy.
         rng: A seed or a NumPy generator, for shuffling.
-        progress: Whether a run of more than two seconds reports how it is going.
+        progress: Whether a run of more than two seconds reports how it is going: with a bar in a
+            terminal or a notebook, and with a few whole lines in a log.
 
     Raises:
         FloatingPointError: If training diverges.

@@ -127,7 +127,11 @@ class History:
 
     @property
     def accuracy(self) -> np.ndarray | None:
-        """The share of right answers, or None unless the loss is one of nn's cross-entropies."""
+        """The share of right answers, or None unless the loss is one of nn's cross-entropies.
+
+        An answer is right if the largest logit is that of the target's class or, for one logit, if
+        it is above 0 just when the target is above 0.5.
+        """
         return self._scores("training", "accuracy")
 
     @property
