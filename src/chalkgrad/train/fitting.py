@@ -10,14 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..arrays import Value, number_from, recording, switched, whole_number
-from ..arrays.curvature import curvature_of
 from ..nn import Module
 from ..nn.layers import Seed
 from ..nn.naming import weight_names
 from ..nn.stored import buffers_of
-from ..optim import SGD, Optimizer
-from ..usercode.attempts import Attempt
-from .advice import input_advice, rate_advice
+from ..optim import Optimizer
 from .checks import check_parts, checked_start
 from .data import Data, samples, validation_samples
 from .history import History
@@ -154,9 +151,11 @@ def _train(
         for buffer, value in zip(buffers, values):
             buffer.assign(value)
         if isinstance(error, FloatingPointError):
+            from .divergence import remedy_for
+
             error.args = (
                 f"training diverged in epoch {under_way}: {str(error).rstrip('.')}. The model "
-                f"keeps the weights of epoch {epoch}. {_remedy(trainer, start[1])}",
+                f"keeps the weights of epoch {epoch}. {remedy_for(trainer, start[1])}",
             )
         if isinstance(error, FloatingPointError | KeyboardInterrupt):
             history.add(trainer.measure(epoch))
@@ -166,16 +165,3 @@ def _train(
         meter.close()
         trainer.model.zero_grad()
         trainer.optimizer.zero_grad()
-
-
-def _remedy(trainer: Trainer, start: dict[Key, Value]) -> str:
-    """For plain gradient descent, the curvature at the start shows which rates diverge."""
-    optimizer = trainer.optimizer
-    if type(optimizer) is SGD and not optimizer.momentum:
-        # The user's rules may not run on Tensors, and that must not hide the divergence.
-        with Attempt(TypeError, ValueError), trainer.snapshot().borrowed():
-            trainer.restore(start)
-            curvature = curvature_of(trainer.loss_on(np.arange(trainer.batch_size)).node).size
-            if advice := rate_advice(optimizer.lr, curvature):
-                return f"{advice} {input_advice(trainer.x)}".strip()
-    return "Lower the learning rate, or scale the data."

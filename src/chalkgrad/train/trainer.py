@@ -17,7 +17,7 @@ from .history import Measurement, Scores
 
 MAX_ROWS_AT_ONCE, MAX_NUMBERS_AT_ONCE = 2_048, 250_000
 
-LossFunction = Callable[..., Tensor]  # of the model's output and the targets
+LossFunction = Callable[..., Value]  # of the model's output and the targets
 # (n, WEIGHT) is the optimiser's n-th parameter, and (n, name) is what it remembers about that.
 Key = tuple[int, str]
 WEIGHT = ""
@@ -63,7 +63,7 @@ class Trainer:
         return value
 
     def loss_on(self, rows: np.ndarray) -> Tensor:
-        return self.loss(self.model(self.x[rows]), self.y[rows])
+        return self.loss(self.model(self.x[rows]), self.y[rows])  # type: ignore[return-value]
 
     def orders(self, epochs: int) -> np.ndarray:
         """The rows of each of the next epochs. Without shuffling, one order stands for all."""
