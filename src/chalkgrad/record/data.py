@@ -1,22 +1,25 @@
-"""What the constants in a formula are called. A name is never guessed from a value.
+"""Which expression each constant of a run is written as.
 
-A constant is written as the expression that the learner typed for it (see spelling.py). Where the
-source is not known, it is named after the variable that it was copied from, or is a view of.
+It is the one that the learner typed (see spelling.py). Where the source is not known, an array is
+named after the variable that it was copied from, or is a view of. Equal numbers give no name.
 """
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from functools import cached_property
+from itertools import permutations
 
 import numpy as np
 
-from ..arrays import Array, Node, ancestors, comparison_of, ops, varies
+from ..arrays import Array, Node, Shape, ancestors, comparison_of, ops, varies
 from ..tracing.loss import Run
-from ..tracing.watch import Site, Variable
+from ..tracing.watch import Variable
+from ..usercode.syntax import function_called_by, operands_of
 from .names import calls_of
-from .spelling import Speller, expression_at, leaf, numbers_of, spelled_op
+from .spelling import Speller, leaf, numbers_of, spelled_op
 
 MAX_ROWS = 300  # of an array that is searched for the row that a loop took from it
+MAX_STEPS_TO_A_MASK = 300  # that are searched for constants
 
 
 class Constants(Speller):
@@ -25,16 +28,16 @@ class Constants(Speller):
     Args:
         run: The run.
         graph: The nodes of its graph.
-        named: The constants that have a name already, as Tensors that a variable holds.
+        own: The learner's names for those nodes.
 
     Attributes:
         spellings: For a leaf of the run's graph, the node to write.
         indices: For the id of an index, the node to write for each of its parts, or None.
     """
 
-    def __init__(self, run: Run, graph: Mapping[Node, object], named: Mapping[Node, str]) -> None:
-        super().__init__(run.watch, graph)
-        self.run, self.named = run, named
+    def __init__(self, run: Run, graph: Container[Node], own: Mapping[Node, str]) -> None:
+        super().__init__(run.watch, graph, {x: own[x] for x in own if not varies(x)})
+        self.run = run
         self.spellings: dict[Node, Node] = {}
         self.indices: dict[int, list[Node | None]] = {}
         self._done: set[Node] = set()
@@ -47,113 +50,97 @@ class Constants(Speller):
 
     def spell(self, node: Node) -> None:
         """Find what to write for the constants among a node's inputs, and for its index."""
-        if node in self._done or node.op is None:
+        if node in self._done:
             return
         self._done.add(node)
-        for index, x in enumerate(node.inputs):
+        for place, x in enumerate(node.inputs):
             if not varies(x) and x not in self.spellings:
-                found = self._typed_for(node, index)
-                if x not in self.named and (found := found or self._by_identity(x)):
+                found = self._typed_for(node, place, x.value)
+                if x not in self.names and (found := found or self._copied_from(x)):
                     self.spellings[x] = self._in_shape(found, x.shape)
-        keys = [node.settings[0]] if node.op is ops.getitem else []
-        if node.op is ops.setitem:
-            keys = [place.key for place in node.settings[0]]
-        for key in keys:
+        for key in keys_of(node):
             self.indices[id(key)] = [self._index(node, key, n) for n in range(len(key))]
-            for comparison in filter(None, map(comparison_of, key)):
-                for step in ancestors(comparison, oldest=comparison.order - MAX_ROWS):
-                    self.spell(step)
+        for mask in masks_of(node):
+            for step in ancestors(mask, oldest=mask.order - MAX_STEPS_TO_A_MASK):
+                self.spell(step)
 
-    def has_names(self, node: Node) -> bool:
-        """Whether one of its constants is a variable, which could have had another value."""
+    def depends_on_a_variable(self, node: Node) -> bool:
+        """Whether one of its single numbers has a name, and so could have had another value."""
         self.spell(node)
-        leaves = (x for x in node.inputs if not varies(x) and not (x.shape and x in self.named))
-        spelled = ancestors(*(self.spellings.get(x, x) for x in leaves))
-        return any(not varies(x) and (x in self.names or x in self.named) for x in spelled)
+        numbers = (self.spellings.get(x, x) for x in node.inputs if not (varies(x) or x.shape))
+        return any(x in self.names for x in ancestors(*numbers))
 
-    def exponent_of(self, node: Node) -> Node | None:
-        """The exponent of a power as a leaf, if it was typed as a variable."""
-        operands, exponent = self._operands(node), leaf(node.settings[0])
-        if len(operands) == 2 and (site := self.watch.site_of(node)):
-            found = self.verified(operands[1], site.scope, exponent.value)
-            if found and any(x in self.names for x in ancestors(found)):
-                self.spellings[exponent], exponent.order = found, node.inputs[0].order
-                return exponent
+    def exponent_of(self, power: Node) -> Node | None:
+        """A leaf for the exponent of a power, if it was typed as a variable."""
+        exponent = leaf(power.settings[0])
+        found = self._typed_for(power, -1, exponent.value)
+        if found and any(x in self.names for x in ancestors(found)):
+            self.spellings[exponent], exponent.order = found, power.inputs[0].order
+            return exponent
         return None
 
-    def _operands(self, node: Node) -> list[ast.expr]:
-        site = self.watch.site_of(node)
-        match site and expression_at(site):
-            case ast.BinOp(a, _, b) | ast.AugAssign(a, _, b) | ast.Compare(a, _, [b]):
-                return [a, b]
-            case ast.Call(ast.Attribute(owner), arguments) if node.op.arity > len(arguments):
-                return [owner, *arguments]
-            case ast.Call(_, arguments, keywords):
-                return [*arguments, *(x.value for x in keywords)]
-        return []
-
-    def _typed_for(self, node: Node, index: int) -> Node | None:
-        """An operator's operand is known by its place. A function may have constants of its own."""
-        site, operands, x = self.watch.site_of(node), self._operands(node), node.inputs[index]
-        if not site:
+    def _typed_for(self, node: Node, place: int, value: Array) -> Node | None:
+        """The operand of the learner's that gave `value` as this input of the node."""
+        if not (site := self.watch.site_of(node)):
             return None
+        syntax, op = self.syntax_of(site), node.op
         # The elements of a list, as for np.concatenate, are operands too.
-        operands = [y for operand in operands for y in getattr(operand, "elts", [operand])]
-        found = [self.verified(operand, site.scope, x.value) for operand in operands]
-        candidates = {y for y in found if y and not (y.needs_gradient and y in self.graph)}
-        is_direct = len(operands) == len(node.inputs) and _is_only_step(node, site)
-        if is_direct and len(candidates) > 1:
-            return found[index]
-        is_sure = is_direct or x.shape or node.op in (ops.maximum, ops.minimum)
-        return candidates.pop() if is_sure and len(candidates) == 1 else None
+        operands = [y for x in operands_of(syntax) for y in getattr(x, "elts", [x])]
+        found = [self.verified(x, site, value) for x in operands]
+        candidates = {x for x in found if x and not (x.needs_gradient and x in self.graph)}
+        # Any other function may have a number of its own that happens to equal an operand.
+        is_direct = function_called_by(syntax) in (None, op.name, "dot", "power", "pow", "clip")
+        if is_direct and op.elementwise and len(candidates) > 1:
+            return found[place]
+        return candidates.pop() if len(candidates) == 1 and (is_direct or value.shape) else None
 
     def _index(self, node: Node, key: tuple, place: int) -> Node | None:
+        """One part of an index, if it is a position or an array of data."""
         part, site = key[place], self.watch.site_of(node)
         if not isinstance(part, int | np.ndarray) or comparison_of(part):
             return None
         found = None
-        if site and isinstance(typed := expression_at(site), ast.Subscript):
-            parts = typed.slice.elts if isinstance(typed.slice, ast.Tuple) else [typed.slice]
-            if len(parts) == len(key):
-                found = self.verified(parts[place], site.scope, part, is_index=True)
-        if found is None and isinstance(part, ops.Index):
-            found = self._made_from(part.origin, np.asarray(part))
-        is_fit = found and found.shape == np.shape(part) and found.value.dtype.kind != "f"
-        return found if is_fit else None
+        if site and isinstance(syntax := self.syntax_of(site), ast.Subscript):
+            typed = getattr(syntax.slice, "elts", [syntax.slice])
+            found = self.verified(typed[place], site, part) if len(typed) == len(key) else None
+        if not found and isinstance(part, ops.Index):
+            found = self._view_of_a_variable(part.origin, np.asarray(part))
+        if found and found.shape == np.shape(part) and found.value.dtype.kind != "f":
+            return self.as_index(found)
+        return None
 
-    def _in_shape(self, node: Node, shape: tuple[int, ...]) -> Node:
+    def _in_shape(self, node: Node, shape: Shape) -> Node:
         """A loss makes a column of flat targets, and they keep their name."""
         if node.shape == shape:
             return node
         column = ops.reshaped.apply([node], (shape,))
         if node not in self.names:
             return column
-        key = node, shape
-        if key not in self._variables:
-            made = self._variables[key] = Node(column.value)
-            self.names[made], self.definitions[made] = self.names[node], column
-        return self._variables[key]
+        made = self._variables.setdefault((node, shape), Node(column.value))
+        self.definitions[made] = column
+        return self.named(made, self.names[node])
 
-    def _by_identity(self, x: Node) -> Node | None:
+    def _copied_from(self, x: Node) -> Node | None:
         origin = getattr(x, "origin", x.value)
-        for _, _, inputs, _ in calls_of(x)[:1]:  # a module, such as Flatten, may have made it
-            origin = getattr(getattr(inputs[0], "node", None), "origin", inputs[0])
-        return self._made_from(origin, x.value) if x.shape else None
+        for _, _, (given, *_), _ in calls_of(x)[:1]:  # a module, such as Flatten, may have made it
+            origin = getattr(getattr(given, "node", None), "origin", given)
+        return self._view_of_a_variable(origin, x.value) if x.shape else None
 
-    def _made_from(self, origin: object, value: Array) -> Node | None:
+    def _view_of_a_variable(self, origin: object, value: Array) -> Node | None:
         """A variable that is `origin`, or of which that is a view, and still holds `value`."""
-        for called, holder, array in self._arrays:
-            for pattern, made in forms_of(array, value):
-                is_view = getattr(origin, "__array_interface__", None) == made.__array_interface__
-                is_whole = holder is origin and pattern == "{}"
-                if (is_whole or is_view) and np.array_equal(made, value):
+        memory = getattr(origin, "__array_interface__", None)
+        for name, holder, array in self._arrays:
+            for pattern, view in forms_of(array, value):
+                is_origin = (
+                    holder is origin and pattern == "{}"
+                ) or memory == view.__array_interface__
+                if is_origin and np.array_equal(view, value):
                     whole = holder if isinstance(holder, Node) else Node(array)
-                    whole = self._variables.setdefault(id(holder), whole)
-                    self.names.setdefault(whole, called)
+                    whole = self.named(self._variables.setdefault(id(holder), whole), name)
                     if pattern == "{}":
-                        return self._in_shape(whole, value.shape)
+                        return whole
                     op = ops.transposed if pattern == "{}.T" else spelled_op(pattern, "index")
-                    return Node(made, op, [whole])
+                    return Node(view, op, [whole])
         return None
 
     @cached_property
@@ -163,35 +150,36 @@ class Constants(Speller):
 
     def spell_complements(self, nodes: list[Node]) -> None:
         """Without the source, find the `1 - y` of `y * log(p) + (1 - y) * log(1 - p)`."""
-        weights = {}  # of each logarithm, by its input
-        for node in nodes:
-            if node.op in (ops.multiply, ops.matmul):
-                for log, weight in (node.inputs, node.inputs[::-1]):
-                    if log.op is ops.log and not varies(weight) and weight.shape:
-                        weights[log.inputs[0]] = weight
+        products = (x for x in nodes if x.op in (ops.multiply, ops.matmul))
+        pairs = (pair for x in products for pair in permutations(x.inputs))
+        weights = {log.inputs[0]: x for log, x in pairs if log.op is ops.log and not varies(x)}
         for q, weight in weights.items():
             y = weights.get(q.inputs[1]) if q.op is ops.subtract else None
-            is_unknown = weight not in self.spellings and weight not in self.named
-            if y and is_unknown and np.array_equal(weight.value, 1 - y.value):
+            is_unknown = weight not in self.spellings and weight not in self.names
+            if y and y.shape and is_unknown and np.array_equal(weight.value, 1 - y.value):
                 self.spellings[weight] = ops.subtract.apply([leaf(1), self.spellings.get(y, y)])
 
 
-def _is_only_step(node: Node, site: Site) -> bool:
-    """Whether the instruction that made it is this one operation, and no larger function."""
-    match expression_at(site):
-        case ast.Call(ast.Attribute(_, called) | ast.Name(called)):
-            return called == node.op.name or (called, node.op) == ("dot", ops.multiply)
-    return True
+def keys_of(node: Node) -> list[tuple]:
+    """The indices at which a step picks or writes."""
+    if node.op is ops.setitem:
+        return [write.key for write in node.settings[0]]
+    return [node.settings[0]] if node.op is ops.getitem else []
+
+
+def masks_of(node: Node) -> list[Node]:
+    """The comparisons among those indices."""
+    return [mask for key in keys_of(node) for part in key if (mask := comparison_of(part))]
 
 
 def arrays_among(variables: list[Variable]) -> list[tuple[str, object, Array]]:
     """The name, the object and the numbers of each array of data. Its first name is used."""
     found = {}
-    for called, holder, *_ in variables:
+    for name, holder, *_ in variables:
         is_step = isinstance(holder, Node) and varies(holder)
         array = None if is_step or id(holder) in found else numbers_of(holder)
         if array is not None and array.ndim:
-            found[id(holder)] = called, holder, array
+            found[id(holder)] = name, holder, array
     return list(found.values())
 
 

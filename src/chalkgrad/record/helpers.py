@@ -1,29 +1,16 @@
-"""A learner's helper function, such as a stable sigmoid, as one step.
+"""A learner's helper function, such as a GELU, as one step.
 
 That is done for a function of one computed value that has no matrix product in it. Any other is a
 layer or a whole network, whose inside is the chain rule that a formula is there to show.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
-from ..arrays import (
-    Array,
-    Node,
-    Op,
-    Value,
-    backpropagate,
-    comparison_of,
-    ops,
-    rebuilt,
-    recomputed,
-)
-from ..tracing.watch import FunctionCall, Watch
-from .names import calls_of
+from ..arrays import Array, Node, Op, Value, backpropagate, ops, rebuilt, recomputed
+from ..tracing.watch import FunctionCall, Site, Watch
+from .data import masks_of
 
 _PRODUCTS = (ops.matmul, ops.contraction, ops.conv2d, ops.convolution, ops.correlation)
 
@@ -32,12 +19,6 @@ class HelperCall(NamedTuple):
     call: FunctionCall
     x: Node  # the one computed value that it takes
     steps: list[Node]  # in topological order. The last is its result
-
-    @property
-    def is_elementwise(self) -> bool:
-        """Picking by a mask and putting back under a mask moves no number."""
-        is_in_place = all(x.op.elementwise or _masks_of(x) for x in self.steps)
-        return is_in_place and self.x.shape == self.steps[-1].shape
 
 
 @dataclass(eq=False, repr=False)
@@ -49,14 +30,14 @@ class HelperStep(Op):
 
 def helper_calls(watch: Watch, nodes: list[Node]) -> Iterator[HelperCall]:
     """The calls that can be one step, where `nodes` are the graph. Outer ones come first."""
-    in_graph = {watch.twins.get(node.order, node): node for node in nodes}
     last_use = {x: watch.order_of(node) for node in nodes for x in node.inputs}
     for call in watch.calls:
-        result = in_graph.get(call.result) if isinstance(call.result, Node) else None
-        if not result or not call.caller or calls_of(result) or "<" in call.name:
+        result = watch.node_for(call.result)
+        is_in_graph = result in last_use or result is nodes[-1]
+        if not (result and is_in_graph and call.caller and call.short_name.isidentifier()):
             continue
         steps, outside = _steps_since(call.start, result, watch)
-        given = [in_graph.get(x) for x in call.arguments.values() if isinstance(x, Node)]
+        given = map(watch.node_for, map(Site(call, call.start).value_of, call.parameters))
         if len(outside) != 1 or outside[0] not in given or len(steps) < 2:
             continue
         is_sealed = all(last_use[x] < call.end for x in steps[:-1])
@@ -80,73 +61,26 @@ def _steps_since(start: int, result: Node, watch: Watch) -> tuple[list[Node], li
     return sorted(steps, key=lambda x: x.order), outside
 
 
-def step_for(helper: HelperCall, arguments: list[Node]) -> HelperStep:
-    """An operation that runs the helper's recorded steps again."""
+def step_for(helper: HelperCall, arguments: list[Node]) -> Node:
+    """One step for the call, by an operation that runs the helper's recorded steps again."""
+    call, given, steps = helper
 
     def replayed(x: Array) -> tuple[Node, Node]:
         start = Node(x, needs_gradient=True)
         made = rebuilt(
-            [helper.x, *helper.steps],
-            lambda node, inputs: start if node is helper.x else recomputed(node, inputs),
+            [given, *steps],
+            lambda node, inputs: start if node is given else recomputed(node, inputs),
         )
-        return start, made[helper.steps[-1]]
+        return start, made[steps[-1]]
 
     def rule(g: Value, out: Array, x: Array) -> Value:
         start, result = replayed(x)
         return backpropagate(result, g, oldest=start.order).get(start, 0 * x)
 
-    return HelperStep(
-        helper.call.short_name,
-        lambda x: replayed(x)[1].value,
-        [rule],
-        arguments,
-        elementwise=helper.is_elementwise,
+    # Picking by a mask and putting back under a mask moves no number.
+    is_in_place = all(x.op.elementwise or masks_of(x) for x in steps)
+    elementwise = is_in_place and given.shape == steps[-1].shape
+    op = HelperStep(
+        call.short_name, lambda x: replayed(x)[1].value, [rule], arguments, elementwise=elementwise
     )
-
-
-def activation_equal_to(helper: HelperCall) -> Op | None:
-    """The sigmoid, tanh or ReLU that the helper computes, however it is written.
-
-    Between the numbers that it mentions it is smooth, so it is tried on all sides of those.
-    """
-    if not helper.is_elementwise:
-        return None
-    steps = [*helper.steps, *(mask for x in helper.steps for mask in _masks_of(x))]
-    mentioned = [x.value for step in steps for x in step.inputs if x.op is None and not x.shape]
-    sizes = np.append(np.geomspace(1e-3, 700, 40), np.outer(np.abs(mentioned), [0.9, 1.1]))
-    sizes = sizes[(sizes > 0) & (sizes < np.inf)]
-    probe = np.append(sizes, -sizes)
-    values: dict[Node, Array] = {helper.x: probe}
-
-    def value_of(node: Node) -> Array:
-        if node not in values and node.op and node.order > helper.x.order:
-            inputs = [Node(value_of(x)) for x in node.inputs]
-            settings = node.settings
-            if masks := [(value_of(mask),) for mask in _masks_of(node)]:
-                writes = [ops.Write(key, None) for key in masks]
-                settings = (masks[0] if node.op is ops.getitem else writes,)
-            values[node] = node.op.apply(inputs, settings).value
-        elif (
-            node not in values
-        ):  # an array of data must make no difference, unless it is all 0 or 1
-            is_new = node.order > helper.x.order or not node.shape
-            is_blank = node.size and node.value.min() == node.value.max() and is_new
-            number = node.value.flat[0] if is_blank else np.nan
-            values[node] = np.full(probe.shape if node.shape else (), number)
-        return values[node]
-
-    with np.errstate(all="ignore"), suppress(ValueError, IndexError):
-        for op in (ops.sigmoid, ops.tanh, ops.relu):
-            pairs = [(value_of(helper.steps[-1]), probe), (helper.steps[-1].value, helper.x.value)]
-            if all(np.allclose(found, op.forward(x), 1e-9, 0) for found, x in pairs):
-                return op
-    return None
-
-
-def _masks_of(node: Node) -> list[Node]:
-    """The comparisons by which it picks or writes, if it uses no other kind of index."""
-    keys = [node.settings[0]] if node.op is ops.getitem else []
-    if node.op is ops.setitem:
-        keys = [place.key for place in node.settings[0]]
-    masks = [mask for key in keys if len(key) == 1 and (mask := comparison_of(key[0]))]
-    return masks if len(masks) == len(keys) else []
+    return op.apply([given])

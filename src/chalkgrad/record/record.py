@@ -12,15 +12,14 @@ from ..arrays import Array, Node, Tensor, ancestors, gradients_of, ops, varies
 from ..nn import Module
 from ..nn.naming import Namespace, repeated
 from ..tracing.loss import Loss, Run, loss_for, one_number
-from ..tracing.watch import Variable, callers_variables
+from ..tracing.watch import Site, Variable, callers_variables
 from .algebra import Count
-from .axes import Axes
 from .boxes import Arrow, Box
 from .calculus import Calculus
 from .closed_form import meant_graph
 from .copying import GraphCopy, Opened
 from .data import Constants
-from .formula import Formula, Writer, count_of, name, number
+from .formula import Writer, name, number
 from .grouping import group_outputs, is_activation
 from .names import (
     by_their_keys,
@@ -33,7 +32,7 @@ from .names import (
     watch_modules,
 )
 from .printing import Derivative, listed
-from .spelling import UNSPELLABLE
+from .symbols import writer_for
 
 
 class Record:
@@ -82,13 +81,13 @@ class Record:
         }
         self.literals: dict[str, Array] = {}
         self.counts: dict[Count, str] = {}
-        self._literal_names: dict[tuple[object, ...], str] = {}
+        self.unnamed: set[str] = set()
         offers = [*run.parameters.items()]
         offers += [(path, p.last_node) for x in self.modules for path, p in x.named_parameters()]
         names = given_names(originals, offers + [x[:2] for x in run.variables])
         own = given_names(originals, offers + [x[:2] for x in run.variables if not x.is_borrowed])
-        self.constants = Constants(run, dict.fromkeys(originals), own)
-        self.graph = GraphCopy(self.constants, names, find_idioms, opened)
+        self.constants = Constants(run, set(originals), own)
+        self.graph = GraphCopy(originals, self.constants, names, find_idioms, opened)
         self.copies, self.activations = self.graph.copies, self.graph.meanings
         self.root = self.copies[run.loss]
         self.nodes = list(filter(varies, ancestors(self.root))) or [self.root]
@@ -204,117 +203,63 @@ class Record:
     @cached_property
     def writer(self) -> Writer:
         """It writes formulas in the names of the boxes and the data."""
-        constants, copies = self.constants, self.copies
-        for node in constants.graph:
-            constants.spell(node)
-        constants.spell_complements([*constants.graph])
-        written_as = dict(copies)
-        for leaf, spelled in constants.spellings.items():
-            written_as[leaf] = written_as[copies.get(leaf, leaf)] = copies.get(spelled, spelled)
-        arguments = (x for node in self.nodes for x in getattr(node.op, "arguments", ()))
-        nodes = ancestors(self.run.loss, *constants.expressions, *arguments)
-        axes = Axes([*nodes, *self.nodes])
-        for leaf, spelled in constants.spellings.items():
-            axes.join(leaf, spelled)
-        for node in (x for x in nodes if x.op is ops.getitem and len(x.shape) == 1):
-            for index in filter(None, constants.indices.get(id(node.settings[0]), ())):
-                axes.join(node, index)  # p[rows, y] is as long as y
-        names = {copies.get(x, x): constants.names[x] for x in nodes if x in constants.names}
-        names |= {x: called for x, called in self.own.items() if not varies(x)}
-        names = by_their_keys({x: names[x] for x in names if x not in self.box_of})
-        distinct = {(called, x.shape, np.float64(x.value).tobytes()) for x, called in names.items()}
-        several = repeated(called for called, *_ in distinct)
-        self.namespace.taken |= several  # so that a loop's first x is x_1
-        symbols = {box.node: name(box.name) for box in self.boxes}
-        for x, called in names.items():
-            if x.op is ops.count_along:
-                self.counts[count_of(x, axes)] = self._constant(x.value, called).id
-            else:
-                symbols[x] = self._constant(x.value, called)
-        return Writer(symbols, self._constant, self._count, axes, written_as, constants.indices)
+        return writer_for(self)
 
     @cached_property
     def calculus(self) -> Calculus:
         return Calculus(self.writer)
 
-    @property
-    def data(self) -> dict[Node, str]:
-        """The constants of the original graph that are variables, and in no larger expression."""
-        written_as, constants = self.writer.copies, self.constants
-        larger = [x for x in constants.expressions if x.op and x.op is not ops.count_along]
-        parts = {self.name_of(x.value) for x in ancestors(*larger) if x in constants.names}
-        names = {x: self.name_of(x.value) for x in constants.graph if not varies(written_as[x])}
-        return {x: called for x, called in names.items() if called and called not in parts}
+    @cached_property
+    def constant_names(self) -> dict[Node, str]:
+        """The constant leaves that formulas write as a variable, or as a part of one like X[0]."""
+        writer = self.writer
+        leaves = [x for x in self.copies if not varies(x)]
+        known = [x for x in leaves if x in writer.symbols or x in self.constants.spellings]
+        formulas = {x: writer.mention(x) for x in known}
+        plain = ast.Name | ast.Attribute | ast.Subscript
+        return {x: ast.unparse(y) for x, y in formulas.items() if isinstance(y, plain)}
 
     def in_scope(self) -> dict[Node, ast.expr]:
         """For each value that the traced function can name, such as `X` or `self.lam`, that name.
 
-        An argument is as it was passed, and any other variable as it was at the return.
+        An argument is as it was passed, and any other variable as it was at the return. The
+        constants are those that `writer` has found.
         """
-        constants, calls, _ = self.constants, self.run.watch.calls, self.writer
-        scope = calls[0].last if calls else None
-        if not scope or self.run.watch.twins:  # a finished loss has no function
-            return {}
-        scope = scope._replace(values={**scope.values, **calls[0].arguments})
-        paths = [*calls[0].arguments, *scope.shared, *constants.names.values()]
-        paths += [x.name for x in self.variables if not x.depth]
-        found: dict[Node, ast.expr] = {}
-        for path in dict.fromkeys([*paths, *(f"self.{x}" for x in constants.names.values())]):
-            with suppress(SyntaxError, *UNSPELLABLE):
+        watch, found = self.run.watch, dict[Node, ast.expr]()
+        if not watch.calls or not watch.calls[0].code or watch.unwatched:
+            return found  # a finished loss has no function
+        call, data = watch.calls[0], [*self.constants.names.values()]
+        entry, end = Site(call, call.start), Site(call, call.end)
+        paths = [x.name for x in self.variables if not x.depth] + data
+        for path in dict.fromkeys([*paths, *(f"self.{x}" for x in data)]):
+            with suppress(SyntaxError):
                 tree = ast.parse(path, mode="eval").body
-                node = constants.spelled(tree, scope)
-                if isinstance(tree, ast.Name) or node.op in (None, ops.count_along):
+                is_argument = entry.variable(re.split(r"\W", path)[0])
+                node = self.constants.spelled(tree, entry if is_argument else end)
+                if node and (isinstance(tree, ast.Name) or node.op in (None, ops.count_along)):
                     found.setdefault(self.copies.get(node, node), tree)
-        attributes = getattr(calls[0].arguments.get("self"), "__dict__", ())
+        # An object has got its plain arrays back, so its weights are known by their names.
+        attributes = getattr(entry.value_of("self"), "__dict__", ())
         for node, called in self.own.items():
             if not node.op and called in attributes:
                 found.setdefault(node, ast.Attribute(name("self"), called))
         return found
 
+    @property
+    def data(self) -> dict[Node, str]:
+        """The constant leaves that are variables, and that are in no larger expression."""
+        names = self.constant_names
+        larger = [x for x in self.constants.expressions if x.op and x.op is not ops.count_along]
+        parts = {self.constants.names.get(x) for x in ancestors(*larger)}
+        return {x: names[x] for x in names if not (self.writer.copies[x].op or names[x] in parts)}
+
     def named_constants(self) -> list[Variable]:
         """Variables that name the graph's constants, for a Run that is kept without its Watch."""
-        writer, constants = self.writer, self.constants
-        formulas = {x: writer.mention(x) for x in constants.spellings if x in constants.graph}
-        plain = ast.Name | ast.Attribute | ast.Subscript
-        return [Variable(ast.unparse(y), x) for x, y in formulas.items() if isinstance(y, plain)]
+        return [Variable(called, x) for x, called in self.constant_names.items()]
 
     def name_of(self, value: Array) -> str | None:
-        """The variable that the value of a constant node is, as it stands."""
-        return self._names_by_value.get(id(value))
-
-    @cached_property
-    def _names_by_value(self) -> dict[int, str]:
-        symbols, written_as = self.writer.symbols, self.writer.copies
-        pairs = [*written_as.items(), *zip(symbols, symbols)]
-        return {
-            id(x.value): ast.unparse(symbols[y]) for x, y in pairs if y in symbols and not varies(y)
-        }
-
-    @property
-    def unnamed(self) -> set[str]:
-        """The literals that are c1, c2 and so on."""
-        return {chosen for (called, *_), chosen in self._literal_names.items() if not called}
-
-    def _constant(self, value: Array, called: str | None = None) -> ast.Name:
-        key = (called, value.shape, np.float64(value).tobytes(), not called and value.dtype)
-        if key not in self._literal_names:
-            chosen = self.namespace.unique(called) if called else self.namespace.numbered("c")
-            self._literal_names[key], self.literals[chosen] = chosen, value
-        return ast.Name(self._literal_names[key])
-
-    def _count(self, count: Count) -> Formula:
-        """N, unless that is the learner's name for something else."""
-        if count not in self.counts:
-            others = {x.name for x in self.variables if not _is_the_number(x.value, count.value)}
-            taken = {*others, *self.namespace.taken, *self.counts.values()}
-            free = [letter for letter in "NMKn" if letter not in taken]
-            called = self.namespace.unique(free[0]) if free else self.namespace.numbered("N_")
-            self.counts[count], self.literals[called] = called, np.array(count.value)
-        return name(self.counts[count])
-
-
-def _is_the_number(x: object, number: int) -> bool:
-    return isinstance(x, int) and x == number
+        """The variable that the value of a constant leaf is."""
+        return next((called for x, called in self.constant_names.items() if x.value is value), None)
 
 
 def record_of(

@@ -1,13 +1,15 @@
 """Watching a user's function run: what its variables held, and which line made which node."""
 
+import builtins
 import math
 import sys
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from itertools import islice
+from copy import copy
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from traceback import walk_stack
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
@@ -16,12 +18,14 @@ from ..arrays import Mask, Node, Tensor, node_of, tick, varies
 from ..arrays.interop.writes import PendingWrites
 from ..usercode.following import Listener, following
 from ..usercode.lines import Line, is_users
+from ..usercode.syntax import position_of
 
 MAX_LOOKS = 100_000  # at a variable. After these, variables are no longer noted
 MAX_ITEMS = 1_000  # of a list or dict, whose items get names like hs[3]
 
 # Gives the Tensor or Module that stands for one of another library's.
 mirror_of: ContextVar[Callable[[object], object]] = ContextVar("mirror_of", default=lambda x: x)
+_ORDER = attrgetter("order")
 
 
 class Variable(NamedTuple):
@@ -32,6 +36,7 @@ class Variable(NamedTuple):
     line: Line | None = None
     depth: int = 0  # how many of the user's functions it is below the one that was called
     is_borrowed: bool = False  # a helper's name for its argument, as in `def sigmoid(z)`
+    order: int = 0  # the tick at which it was noted
 
     @staticmethod
     def of(name: str, value: object) -> "Variable":
@@ -43,11 +48,13 @@ class Variable(NamedTuple):
 
 
 def held_by(value: object) -> Any:
+    """The node of a Tensor, and any other value as it is."""
     value = mirror_of.get()(value)
     return value.last_node if isinstance(value, Tensor) else value  # `.node` would make one
 
 
 def items_of(name: str, value: object) -> Iterator[tuple[str, Any]]:
+    """The values inside a variable, each with its name."""
     if isinstance(value, list | tuple | dict) and len(value) <= MAX_ITEMS:
         items = value.items() if isinstance(value, dict) else enumerate(value)
         for key, item in items:
@@ -62,15 +69,22 @@ def items_of(name: str, value: object) -> Iterator[tuple[str, Any]]:
 
 @dataclass(eq=False)
 class FunctionCall:
-    """One call of a function of the user's. It made the nodes whose `order` is within its ticks."""
+    """One call of a function of the user's. It made the nodes whose `order` is within its ticks.
+
+    Attributes:
+        caller: The instruction that made the call, if that is the user's too.
+        shared: The globals that its code mentions, as they were at its start.
+        history: For each local variable, the values that it has held, in order.
+    """
 
     name: str
     start: int
     end: float = math.inf
+    code: CodeType = None  # type: ignore[assignment]  # None only in a Watch without values
     result: object = None
     caller: "Site | None" = None
-    arguments: Mapping[str, object] = field(default_factory=dict)
-    last: "Scope | None" = None  # its variables when it returned
+    shared: Mapping[str, object] = field(default_factory=dict)
+    history: dict[str, list[Variable]] = field(default_factory=dict)
 
     @property
     def short_name(self) -> str:
@@ -78,27 +92,29 @@ class FunctionCall:
         owner, _, name = self.name.rpartition(".")
         return owner if owner and name in ("forward", "__call__") else name
 
-
-class Scope(NamedTuple):
-    """The variables that a running function sees at one moment. A Tensor is held as its node."""
-
-    call: FunctionCall
-    code: CodeType
-    values: Mapping[str, object]
-    shared: Mapping[str, object]  # the globals that it mentions
-    assigned: Mapping[str, tuple[Line, Mapping[str, object]]]  # where each was set, and from what
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return self.code.co_varnames[: self.code.co_argcount]
 
 
 class Site(NamedTuple):
-    """One instruction of the user's, such as a `*` or a call, at the moment when it ran."""
+    """A moment in a call, and the offset of the instruction that ran then, such as a `*`."""
 
-    offset: int
-    scope: Scope
+    call: FunctionCall
+    order: float
+    offset: int = 0
 
-    @property
-    def position(self) -> tuple[int | None, ...]:
-        """Its first and last line, and its first and last column."""
-        return next(islice(self.scope.code.co_positions(), self.offset // 2, None))
+    def variable(self, name: str) -> Variable | None:
+        """A local variable as it was at this moment."""
+        history = self.call.history.get(name, [])
+        count = bisect(history, self.order, key=_ORDER)
+        return history[count - 1] if count else None
+
+    def value_of(self, name: str) -> object:
+        """What a local, global or built-in name stood for, or None."""
+        if variable := self.variable(name):
+            return variable.value
+        return self.call.shared.get(name, vars(builtins).get(name))
 
 
 class Watch:
@@ -109,7 +125,7 @@ class Watch:
         starts: The ticks at which each line began to run, by its stack of lines.
         masks: Single booleans, such as the condition of an `if`.
         calls: Each call of a function of the user's, in the order in which they began.
-        twins: By the order of a node of a run that was not watched, the same node in this run.
+        unwatched: After `pair`, the node of the other run for each node of this one.
     """
 
     def __init__(self) -> None:
@@ -122,10 +138,10 @@ class Watch:
         self.starts = defaultdict[tuple[Line, ...], list[int]](list)
         self.masks: list[Mask] = []
         self.calls: list[FunctionCall] = []
-        self.twins: dict[int, Node] = {}
-        self._orders, self._stacks = [-1], [stack]
-        self._site_orders = [-1]
-        self._sites: list[Site | None] = [None]
+        self.unwatched: dict[Node, Node] = {}
+        self._watched_order: dict[int, int] = {}
+        self._orders, self._stacks = [-1], [stack]  # from each tick on, these lines were running
+        self._sites: list[Site] = []
         self._looks = 0
 
     def __enter__(self) -> "Watch":
@@ -138,9 +154,11 @@ class Watch:
 
     def cut(self) -> "Watch":
         """A Watch with all that was noted so far. This one goes on, with nothing noted."""
-        earlier = Watch()
-        vars(earlier).update({key: vars(self)[key] for key in vars(earlier)}, _running={})
+        earlier = copy(self)
         self._forget(self._stacks[-1])
+        for running in self._running.values():
+            latest = {name: values[-1:] for name, values in running.call.history.items()}
+            running.call = replace(running.call, history=latest)
         return earlier
 
     def without_values(self) -> "Watch":
@@ -156,22 +174,24 @@ class Watch:
         Args:
             roots: Nodes of that run, each with the same node of the watched one.
         """
-        pairs, unwatched = list(roots), dict[Node, Node]()
+        pairs = list(roots)
         for old, new in pairs:
-            if new not in unwatched and old.op is new.op:
-                unwatched[new], self.twins[old.order] = old, new
+            if new not in self.unwatched and old.op is new.op:
+                self.unwatched[new], self._watched_order[old.order] = old, new.order
                 pairs += zip(old.inputs, new.inputs)
-        for noted in (self.variables, self.results):
-            others = [x._replace(is_borrowed=True) for x in noted if not isinstance(x.value, Node)]
-            noted[:] = [
-                x._replace(value=node, is_borrowed=x.is_borrowed or not varies(node))
-                for x in noted
-                if isinstance(x.value, Node) and (node := unwatched.get(x.value))
-            ] + others
+        # Data may differ between the runs, so its names are used only for want of others.
+        for place, x in enumerate(self.variables):
+            node = self.node_for(x.value)
+            is_borrowed = x.is_borrowed or not (node and varies(node))
+            self.variables[place] = x._replace(value=node or x.value, is_borrowed=is_borrowed)
+
+    def node_for(self, value: object) -> Node | None:
+        """If a value that was noted is a node, that node in the run that this Watch stands for."""
+        return self.unwatched.get(value, value) if isinstance(value, Node) else None
 
     def order_of(self, node: Node) -> int:
         """When the node was made, on the clock of `starts` and `calls`."""
-        return self.twins.get(node.order, node).order
+        return self._watched_order.get(node.order, node.order)
 
     def lines_of(self, node: Node) -> tuple[Line, ...]:
         """The user's lines that were running when `node` was made, outermost first."""
@@ -183,33 +203,25 @@ class Watch:
 
     def site_of(self, node: Node) -> Site | None:
         """The instruction of the user's that made the node, if that is known."""
-        return self._sites[bisect(self._site_orders, self.order_of(node)) - 1]
+        count = bisect(self._sites, self.order_of(node), key=_ORDER)
+        line_start = self._orders[self.moment_of(node) - 1]
+        return site if count and (site := self._sites[count - 1]).order > line_start else None
 
     def column_of(self, node: Node) -> int | None:
         """Where in its line the expression that made the node begins."""
         site = self.site_of(node)
-        return site.position[2] if site else None
-
-    def calls_around(self, node: Node) -> list[FunctionCall]:
-        """The calls that were running when `node` was made, outermost first."""
-        order = self.order_of(node)
-        return [call for call in self.calls if call.start < order < call.end]
+        return position_of(site.call.code, site.offset)[2] if site else None
 
     def on_call(self, frame: FrameType, event: str, argument: object) -> Listener | None:
         """Hears of every call of a Python function, and follows those that are the user's."""
         site, caller = None, frame.f_back
         if caller and caller in self._running and self._looks <= MAX_LOOKS:
-            site = Site(caller.f_lasti, self._running[caller].scope)
-        if is_users(frame.f_globals):
-            self._running[frame] = _RunningFrame(self, frame, site)
-            return self._running[frame].step(frame, event, argument)
-        if site:
-            self._now_at(site)
-        return None
-
-    def _now_at(self, site: Site | None) -> None:
-        self._site_orders.append(tick())
-        self._sites.append(site)
+            site = Site(self._running[caller].call, tick(), caller.f_lasti)
+            self._sites.append(site)
+        if not is_users(frame.f_globals):
+            return None
+        running = self._running[frame] = _RunningFrame(self, frame, site)
+        return running.step(frame, event, argument)
 
 
 class _RunningFrame:
@@ -220,10 +232,8 @@ class _RunningFrame:
         self.watch = watch
         self.outer, self.line = watch._stacks[-1], Line(code.co_filename, frame.f_lineno)
         name = code.co_qualname.rpartition("<locals>.")[2]
-        self.call = FunctionCall(name, tick(), caller=caller)
+        self.call = FunctionCall(name, tick(), code=code, caller=caller, shared=_globals_of(frame))
         self.known: dict[str, object] = {}  # what each name held when it was last noted
-        shared = {name: x for name, x in _globals_of(frame).items() if x is not None}
-        self.scope = Scope(self.call, code, {}, shared, {})
         watch.calls.append(self.call)
 
     def step(self, frame: FrameType, event: str, argument: object) -> Listener:
@@ -231,8 +241,6 @@ class _RunningFrame:
         if watch._looks <= MAX_LOOKS:
             self._note(frame, event, argument)
         self.line = Line(self.line.file, frame.f_lineno or self.line.number)
-        if watch._sites[-1]:
-            watch._now_at(None)
         watch._orders.append(tick())
         watch._stacks.append(self.outer if event == "return" else (*self.outer, self.line))
         if event == "line":
@@ -243,41 +251,34 @@ class _RunningFrame:
         return self.step
 
     def _note(self, frame: FrameType, event: str, result: object) -> None:
-        watch, scope = self.watch, self.scope
+        """Note each variable that has changed. What it holds inside is noted at the return."""
+        watch, call = self.watch, self.call
         if event == "return" and isinstance(result, Tensor) and _pending_writes(result):
             node_of(result)  # the writes belong to this call, and not to the one that reads them
         own = [pair for pair in frame.f_locals.items() if pair[0].strip("_").isidentifier()]
         found = own + [item for pair in own for item in last_write(*pair)]
         if event == "return":
             now = _globals_of(frame)
-            found += [(name, x) for name, x in now.items() if x is not scope.shared.get(name)]
+            found += [(name, x) for name, x in now.items() if x is not call.shared.get(name)]
             found += [item for pair in found for item in items_of(*pair)]
-            self.call.result = held_by(result)
-            watch.results.append(Variable(f"{frame.f_code.co_name}()", held_by(result), self.line))
+            call.result = held_by(result)
+            watch.results.append(Variable(f"{call.code.co_name}()", call.result, self.line))
         watch._looks += len(found)
         is_borrowed = event == "call" and bool(self.outer)
-        changed: dict[str, object] = {}
+        order = call.start if event == "call" else tick()
         for place, (name, value) in enumerate(found):
             value = held_by(value)
             if self.known.get(name) is not value:
                 self.known[name] = value
-                variable = Variable(name, value, self.line, len(self.outer), is_borrowed)
+                variable = Variable(name, value, self.line, len(self.outer), is_borrowed, order)
                 watch.variables.append(variable)
                 if place < len(own):
-                    changed[name] = value
-        if event == "call":
-            self.call.arguments = changed
-            self.scope = scope._replace(values=changed)
-        elif changed:
-            assigned = {**scope.assigned, **dict.fromkeys(changed, (self.line, scope.values))}
-            self.scope = scope._replace(values={**scope.values, **changed}, assigned=assigned)
-        if event == "return":
-            self.call.last = self.scope
+                    call.history.setdefault(name, []).append(variable)
 
 
 def _globals_of(frame: FrameType) -> dict[str, object]:
-    mirrored = mirror_of.get()
-    return {name: mirrored(frame.f_globals.get(name)) for name in frame.f_code.co_names}
+    mirrored, names = mirror_of.get(), frame.f_code.co_names
+    return {name: mirrored(frame.f_globals[name]) for name in names if name in frame.f_globals}
 
 
 def _pending_writes(value: object) -> PendingWrites | None:
