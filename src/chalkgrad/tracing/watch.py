@@ -215,8 +215,11 @@ class Watch:
     def on_call(self, frame: FrameType, event: str, argument: object) -> Listener | None:
         """Hears of every call of a Python function, and follows those that are the user's."""
         site, caller = None, frame.f_back
-        if caller and caller in self._running and self._looks <= MAX_LOOKS:
-            site = Site(self._running[caller].call, tick(), caller.f_lasti)
+        if caller and caller in self._running:
+            call = self._running[caller].call
+            if self._looks > MAX_LOOKS:  # what is known of its variables is out of date
+                call = FunctionCall(call.name, call.start, code=call.code)
+            site = Site(call, tick(), caller.f_lasti)
             self._sites.append(site)
         if not is_users(frame.f_globals):
             return None
