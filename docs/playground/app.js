@@ -165,7 +165,7 @@ function select(name) {
   if (name && name !== "report") ask(name);
 }
 
-// Do one of the Training's actions, if any, and show a panel.
+// Do one of the Playback's actions, if any, and show a panel.
 function ask(wanted, action = "", parameters = [], then = () => {}) {
   const asked = ran, key = { move: `${parameters.slice(0, 2)}`, set_rate: "rate" }[action];
   ran.direction ??= $("#results").clientWidth < 500 ? "down" : "across";

@@ -119,7 +119,7 @@ def test_a_marked_step_says_why_it_is_wrong():
     steps = script_of(cg.step_through(record, notes={record.find("b")[0]: [note]}))["steps"]
     [marked] = [step for step in steps if step["remarks"]]
     assert marked["remarks"] == ["✗ line 7: db. It lacks the path through d."]
-    assert marked["answer"][0].startswith("∂e/∂b = ")
+    assert marked["equations"][0][0].startswith("∂e/∂b = ")
 
 
 def test_a_style_hides_the_still_picture_of_its_own_page_alone():

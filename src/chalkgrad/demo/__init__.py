@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from . import forecaster, neuron
-from .site import Site
+from .lesson import Lesson
 
 
 def run(folder: Path, epochs: int | None = None) -> None:
-    site = Site(folder)
-    neuron.present(site)
-    forecaster.present(site, epochs)
-    print(f"\nOpen {site.save()}")
+    lesson = Lesson(folder)
+    neuron.present(lesson)
+    forecaster.present(lesson, epochs)
+    print(f"\nOpen {lesson.save()}")

@@ -7,7 +7,7 @@ import numpy as np
 from .. import check, draw_network, explain, nn
 from ..arrays import Array, Value
 from ..models import Forecaster, sine_series
-from .site import Site, table
+from .lesson import Lesson, table
 
 FULL_RUN, SHORT_RUN = 1_000_000, 300
 AHEAD = 48  # points
@@ -18,7 +18,7 @@ hidden.w[i, j]:
 A bias is a weight whose input is 1."""
 
 
-def present(site: Site, epochs: int | None) -> None:
+def present(lesson: Lesson, epochs: int | None) -> None:
     model, series = Forecaster(rng=7), sine_series()
     # Three decimals, so that the first step can be followed on paper.
     model.load_state_dict({name: x.round(3) for name, x in model.state_dict().items()})
@@ -27,11 +27,11 @@ def present(site: Site, epochs: int | None) -> None:
     def loss() -> Value:
         return nn.half_mse(model(x), y)
 
-    draw_network(model, x, y, nn.half_mse).save(site.folder / "forecaster-network.svg")
-    site.first_step("forecaster", loss, model, 0.01)
+    draw_network(model, x, y, nn.half_mse).save(lesson.folder / "forecaster-network.svg")
+    lesson.first_step("forecaster", loss, model, 0.01)
     report, o = check(loss, lambda: model.published_gradient(x, y), model), model(x).item()
-    site.picture("forecaster-fault", report.draw)
-    site.say(
+    lesson.picture("forecaster-fault", report.draw)
+    lesson.say(
         forecaster_title="2. The sine forecaster",
         chain_rule=explain(loss, model, wrt="hidden.w[2, 1]"),
         forecaster_rule=RULE,
@@ -41,11 +41,11 @@ def present(site: Site, epochs: int | None) -> None:
         "The network still learns, which hides the fault.",
         forecaster_report=report,
     )
-    _train(site, model, series, epochs)
-    draw_network(model, x, y).save(site.folder / "forecaster-trained.svg")
+    _train(lesson, model, series, epochs)
+    draw_network(model, x, y).save(lesson.folder / "forecaster-trained.svg")
 
 
-def _train(site: Site, model: Forecaster, series: Array, epochs: int | None) -> None:
+def _train(lesson: Lesson, model: Forecaster, series: Array, epochs: int | None) -> None:
     can_compile, remark = find_spec("numba") is not None, ""
     if epochs is None and not can_compile:
         epochs = SHORT_RUN
@@ -57,14 +57,14 @@ def _train(site: Site, model: Forecaster, series: Array, epochs: int | None) -> 
     history = model.fit_series(series, epochs, compile=can_compile and epochs > 100)
     kept = np.unique(np.linspace(0, len(history.epochs) - 1, 11, dtype=int))
     losses = ([f"{history.epochs[n]:,}", f"{history.loss[n]:.4e}"] for n in kept)
-    site.say(
+    lesson.say(
         forecaster_training=f"{epochs:,} epochs ran, with a step at rate 0.01 for each sample,\n"
         f"with the true gradient and not the tutorial's rule.{remark}",
         forecaster_losses=table(["epoch", "loss"], *losses),
     )
 
-    history.plot(site.axes("forecaster-cost"))
-    axes = site.axes("forecaster-forecast", title="forecasts, in the wave's units", xlabel="point")
+    history.plot(lesson.axes("forecaster-cost"))
+    axes = lesson.axes("forecaster-forecast", title="forecasts, in the wave's units", xlabel="point")
     points = np.arange(1 - AHEAD, 1 + AHEAD) + len(series)
     axes.plot(points, np.sin(points * np.pi / 16), color="0.6", label="actual")
     fitted = model.unscale(history.predictions[-1])[-AHEAD:]

@@ -1,4 +1,4 @@
-"""What the page shows of a Training as it is now."""
+"""What the page shows of a Playback as it is now."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,13 +10,13 @@ from ..views.page.page import Page, step_through
 from ..views.picture.draw import draw
 from ..views.picture.render import Picture
 from ..views.text.explanation import Explanation, explain
-from .training import Training
+from .playback import Playback
 
 MAX_ENTRIES = 100  # of an array, in its slider and in the table
 MAX_ROWS = 60  # of the table
 
 
-class Display(Training):
+class Display(Playback):
     """It has the three views that a Report has, and the numbers that follow every step."""
 
     def draw(self, **options: object) -> Picture:

@@ -87,7 +87,7 @@ class Session:
     def show(
         self, panel: str, direction: str, action: str = "", arguments: Sequence[object] = ()
     ) -> Reply:
-        """The content of a panel, after an `action` of the Training, such as "step"."""
+        """The content of a panel, after an `action` of the Playback, such as "step"."""
         subject = self.subject
         if action:
             getattr(subject, action)(*arguments)

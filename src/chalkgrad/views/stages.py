@@ -9,20 +9,19 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Sequence
 from itertools import groupby
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ..arrays import Node, ops
 from ..nn import Module
 from ..record import Box, Record
 from ..record.names import calls_of, short_name
 
-Item = TypeVar("Item")
 MAX_STEPS = 5  # in one layer of a picture
 MAX_WEIGHTS_TRIED = 16  # as the one that a recurrence goes through
 MIN_TIME_STEPS = 3  # a weight that is used twice is only tied, as in an autoencoder
 
 
-def uses_of(record: Record) -> dict[Node, set[Node]]:
+def products_by_weight(record: Record) -> dict[Node, set[Node]]:
     """For each weight, the steps that multiply by it."""
     weight_in: dict[Node, Node] = {}  # a weight may be transposed or indexed before it is used
     uses = defaultdict(set)
@@ -44,7 +43,7 @@ def uses_of(record: Record) -> dict[Node, set[Node]]:
 
 def products_of(record: Record) -> set[Node]:
     """The steps that multiply by any weight."""
-    return set().union(*uses_of(record).values())
+    return set().union(*products_by_weight(record).values())
 
 
 def depths_of(record: Record, products: Container[Node]) -> dict[Node, int]:
@@ -55,19 +54,14 @@ def depths_of(record: Record, products: Container[Node]) -> dict[Node, int]:
     return depths
 
 
-def by_depth(items: Iterable[Item], depth_of: Callable[[Item], int]) -> list[list[Item]]:
-    """A list for each depth, starting with the least."""
-    return [list(group) for _, group in groupby(sorted(items, key=depth_of), depth_of)]
-
-
 def recurrence_of(record: Record) -> set[Node]:
     """The products of the weight whose uses form the longest chain, if that is a recurrence."""
-    most_used = sorted(uses_of(record).values(), key=len)[-MAX_WEIGHTS_TRIED:]
+    most_used = sorted(products_by_weight(record).values(), key=len)[-MAX_WEIGHTS_TRIED:]
     longest = max(most_used, key=lambda x: depths_of(record, x)[record.root], default=set())
     return longest if depths_of(record, longest)[record.root] >= MIN_TIME_STEPS else set()
 
 
-class Call(NamedTuple):
+class CallSteps(NamedTuple):
     """One call of a module or of the learner's function, with the steps that it made."""
 
     name: str
@@ -76,7 +70,7 @@ class Call(NamedTuple):
     module: Module | None = None
 
 
-def calls_in(record: Record, steps: list[Box]) -> list[Call]:
+def calls_in(record: Record, steps: list[Box]) -> list[CallSteps]:
     """Every call that made any of these steps, the smallest first."""
     orders = [box.node.order for box in steps]
     paths = {id(x.value): x.name for x in record.variables if x.name != "self"} | record.paths
@@ -89,12 +83,12 @@ def calls_in(record: Record, steps: list[Box]) -> list[Call]:
     for call in record.run.watch.calls:
         # If its result is written into a later box, then no run of boxes is this call.
         if record.nodes[bisect(made, call.end) - 1] in record.box_of:
-            calls.append(Call(call.short_name, call.short_name, between(call.start, call.end)))
+            calls.append(CallSteps(call.short_name, call.short_name, between(call.start, call.end)))
     for box in steps:
         for module, start, *_ in calls_of(box.node):
             path = paths.get(id(module), "")
             calls.append(
-                Call(short_name(module, path), path, between(start, box.node.order), module)
+                CallSteps(short_name(module, path), path, between(start, box.node.order), module)
             )
     return sorted((call for call in calls if call.steps), key=lambda call: len(call.steps))
 

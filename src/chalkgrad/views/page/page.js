@@ -73,14 +73,14 @@ function show() {
     part.classList.toggle("aside", Boolean(lit && isWhole && !lit.has(part.id.split("-")[0])));
   }
   // In a quiz, a chain rule has its numbers just when the picture has them.
-  const { title, question, answer, quiz, remarks = [], code } = chosen ? paths[chosen] : steps[step];
+  const { title, equations, quiz, remarks = [], code } = chosen ? paths[chosen] : steps[step];
   const isHidden = chosen ? byId("quiz").checked && !isRevealed(`${chosen}-gradient`) : isAsking();
-  const lines = answer.length ? (isHidden ? question : answer) : [HELP];
+  const lines = equations.map(([symbols, numbers]) => symbols + (isHidden ? " = ?" : numbers));
   const givens = isHidden && quiz ? quiz.givens : [];
   byId("heading").textContent = title;
   byId("code").textContent = code ?? "";
   byId("caption").replaceChildren(
-    ...lines.map((line) => element("p", "", ...withMatrices(line))),
+    ...(lines.length ? lines : [HELP]).map((line) => element("p", "", ...withMatrices(line))),
     ...(isHidden ? [] : remarks).map((remark) => element("p", "remark", remark)),
     ...givens.map((given) => element("span", "given", ...withMatrices(given))),
   );

@@ -25,9 +25,9 @@ from ..picture.planning import COMFORTABLE, LEGIBLE, layout_of
 from ..picture.render import Picture
 from ..text.equations import Equation
 from .quiz import known_values, question
-from .steps import Step, id_of_update, paths_to, steps_on
+from .steps import PageStep, id_of_update, paths_to, steps_on
 
-MAX_WORKING = 300  # characters. A longer sum of arrays would crowd out the picture
+MAX_WORKING = 400  # characters: any one array that is shown, but not a long sum of them
 SLIDE, CAPTION_WIDTH, CAPTION_HEIGHT = np.array([960, 540]), 560, 64  # points
 
 
@@ -39,7 +39,7 @@ class Page:
             `{chalkgradStep, line}` to its parent at each step, and obeys `{chalkgradGoTo}`.
     """
 
-    def __init__(self, layout: Layout, steps: list[Step]) -> None:
+    def __init__(self, layout: Layout, steps: list[PageStep]) -> None:
         self._layout, self._steps = layout, steps
         self._revealed_at = {id: n for n, step in enumerate(steps) for id in step.reveals}
         for card in layout.diagram.cards:  # a note appears with its box's gradient
@@ -51,52 +51,44 @@ class Page:
 
     @cached_property
     def html(self) -> str:
-        diagram = self._layout.diagram
-        known = known_values(diagram.record)
-        script = {
-            "revealedAt": self._revealed_at,
-            "steps": [
-                {
-                    **self._caption(step.title, step.equations),
-                    "parts": step.parts,
-                    "quiz": question(step, known, self._layout.printer),
-                    "remarks": step.remarks,
-                    "line": step.line and step.line.number,
-                    "code": step.line and step.line.text,
-                }
-                for step in self._steps
-            ],
-            "paths": {
-                card.id: self._caption(
-                    f"Every path to {card.boxes[-1].name}", paths_to(card.boxes[-1])
-                )
-                for card in diagram.cards
-            },
+        layout, record = self._layout, self._layout.diagram.record
+        known = known_values(record)
+        steps = [
+            {
+                "title": step.title,
+                "equations": list(map(self._halves, step.equations)),
+                "parts": step.parts,
+                "quiz": question(step, known, layout.printer),
+                "remarks": step.remarks,
+                "line": step.line and step.line.number,
+                "code": step.line and step.line.text,
+            }
+            for step in self._steps
+        ]
+        paths = {
+            card.id: {
+                "title": f"Every path to {card.boxes[-1].name}",
+                "equations": list(map(self._halves, paths_to(card.boxes[-1]))),
+            }
+            for card in layout.diagram.cards
         }
-        title = self._layout.options.title or f"The chain rule for {diagram.record.loss.name}"
+        script = json.dumps({"steps": steps, "paths": paths, "revealedAt": self._revealed_at})
         return Template(_asset("page.html")).substitute(
-            title=html.escape(str(title)),
+            title=html.escape(str(layout.options.title or f"The chain rule for {record.loss.name}")),
             style=_asset("page.css"),
             code=_asset("page.js"),
-            wide=self._layout.picture().svg(),
-            narrow=self._layout.changed(direction="down").picture().svg(),
-            script=json.dumps(script).replace("<", "\\u003c"),  # so that no name can end the tag
+            wide=layout.picture().svg(),
+            narrow=layout.changed(direction="down").picture().svg(),
+            script=script.replace("<", "\\u003c"),  # so that no name can end the tag
         )
 
-    def _caption(self, title: str, equations: list[Equation]) -> dict[str, object]:
-        """Its lines with the numbers, and without them for the quiz."""
-        return {
-            "title": title,
-            "question": [self._written(x, with_numbers=False) for x in equations],
-            "answer": list(map(self._written, equations)),
-        }
-
-    def _written(self, equation: Equation, with_numbers: bool = True) -> str:
+    def _halves(self, equation: Equation) -> tuple[str, str]:
+        """An equation in symbols, and the rest of it in numbers, which the quiz holds back."""
         printer = self._layout.printer
-        numbers = list(map(printer, equation.numbers)) if with_numbers else ["?"]
-        numbers = [x for x in numbers if len(x) <= MAX_WORKING or x is numbers[-1]]
-        sides = dict.fromkeys([*map(printer, equation.symbols + equation.rules), *numbers])
-        return f"{equation.label} {' = '.join(sides)}".lstrip()
+        symbols = dict.fromkeys(map(printer, equation.symbols + equation.rules))
+        numbers = dict.fromkeys(map(printer, equation.numbers))
+        rest = (f" = {x}" for x in numbers if len(x) <= MAX_WORKING and x not in symbols)
+        return f"{equation.label} {' = '.join(symbols)}".lstrip(), "".join(rest)
 
     def save(self, path: str | os.PathLike) -> Path:
         """Write the page to an .html file, and return its path."""
@@ -121,20 +113,18 @@ class Page:
 
     def _slide(self, number: int) -> Picture:
         step = self._steps[number]
-        lines = [bold(step.title), *map(self._written, step.equations), *step.remarks]
-        words = stack(*(text(line, wrap=70) for line in lines))
+        equations = ("".join(self._halves(x)) for x in step.equations)
+        words = stack(*(text(x, wrap=70) for x in [bold(step.title), *equations, *step.remarks]))
         # Captions of one size keep the picture still from one slide to the next.
         caption = stack(words, gap(max(CAPTION_HEIGHT - words.height, 0)), width=CAPTION_WIDTH)
         hidden = [id for id, later in self._revealed_at.items() if later > number]
         layout = self._layout.changed(hidden=hidden, caption=caption)
         picture = layout.picture()
         if picture.text_size() < LEGIBLE:
-            links = step.cards[-1].inputs + step.cards[-1].consumers
-            picture = layout.picture(
-                step.cards + [y for x in links for y in (x.source, x.consumer)]
-            )
+            links = ({x.source.id, x.consumer.id} for x in layout.diagram.links)
+            picture = layout.picture({*step.parts}.union(*(x for x in links if step.parts[-1] in x)))
             if picture.text_size() < COMFORTABLE:
-                picture = layout.picture(step.cards)
+                picture = layout.picture(step.parts)
         for id in step.parts[:2]:
             if number and (id.startswith("box") or layout.plan.is_spelled_out):  # it has a label
                 picture.graph.node(id, fillcolor=YELLOW)

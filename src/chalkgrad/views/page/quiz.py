@@ -8,7 +8,7 @@ import numpy as np
 from ...arrays import Array
 from ...record import Record
 from ...record.printing import Derivative, Text, Words, in_numbers, is_small, text
-from .steps import Step
+from .steps import PageStep
 
 
 def known_values(record: Record) -> dict[str, Array]:
@@ -18,7 +18,7 @@ def known_values(record: Record) -> dict[str, Array]:
     return known | {f"({arrow.number})": arrow.contribution for arrow in record.arrows}
 
 
-def question(step: Step, known: dict[str, Array], printer: Text) -> dict[str, object] | None:
+def question(step: PageStep, known: dict[str, Array], printer: Text) -> dict[str, object] | None:
     """It asks for three digits, and in an update for enough to show two digits of the change.
 
     Of an array, it asks for the entry that is largest or that changes most.

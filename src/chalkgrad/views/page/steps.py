@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ...arrays import Array
 from ...record import Box
@@ -12,7 +12,7 @@ from ...record.formula import name
 from ...record.printing import Words, in_numbers
 from ...record.update import Update
 from ...usercode.lines import Line
-from ..picture.diagram import Card, Diagram
+from ..picture.diagram import Diagram
 from ..text.equations import (
     Equation,
     arrow_step,
@@ -27,40 +27,38 @@ from ..text.paths import TooManyPaths, entry_of, path_equations
 
 
 @dataclass
-class Step:
+class PageStep:
     """One equation, and what the picture does when it is shown.
 
     Attributes:
         equations: Just one, or none at the start.
-        cards: The card that it is about, and then the card that its link comes from.
+        parts: The ids of its link if it has one, of the card that it is about, and of the card
+            that the link comes from. The first two are lit.
         reveals: The ids of the parts that appear.
         result: What the equation comes to, if the quiz can ask for it.
         before: In an update, the value that the result replaces.
         line: The learner's line of code that it works out, or takes the gradient back through.
-        parts: The ids of what to keep in view, the most needed first. The first two are lit.
         remarks: Why the notes that appear are there, such as what is wrong with a learner's line.
     """
 
     title: str
     equations: list[Equation]
-    cards: list[Card]
+    parts: list[str]
     reveals: list[str]
     result: Array | None = None
     before: Array | float = 0.0
     line: Line | None = None
-
-    def __post_init__(self) -> None:
-        self.parts, self.remarks = [card.id for card in self.cards], list[str]()
+    remarks: list[str] = field(default_factory=list)
 
 
-def steps_on(diagram: Diagram, update: Update | None) -> list[Step]:
+def steps_on(diagram: Diagram, update: Update | None) -> list[PageStep]:
     steps = [*_forward(diagram), *_backward(diagram), *(_update(diagram, update) if update else ())]
     for number, step in enumerate(steps, start=1):
         step.title = f"Step {number} of {len(steps)}: {step.title}"
-    return [Step("The start", [], diagram.cards[:1], []), *steps]
+    return [PageStep("The start", [], [diagram.cards[0].id], []), *steps]
 
 
-def _forward(diagram: Diagram) -> Iterator[Step]:
+def _forward(diagram: Diagram) -> Iterator[PageStep]:
     for card in diagram.cards:
         if not card.is_weight:
             box = card.boxes[-1]
@@ -68,7 +66,7 @@ def _forward(diagram: Diagram) -> Iterator[Step]:
             if box in diagram.fold_of:  # no one formula gives it
                 equation, result = given_step(name(box.name), box.value), None
             reveals = [f"{card.id}-value"]
-            yield Step("forward pass", [equation], [card], reveals, result, line=_line_of(box))
+            yield PageStep("forward pass", [equation], [card.id], reveals, result, line=_line_of(box))
 
 
 def _line_of(box: Box) -> Line | None:
@@ -77,41 +75,40 @@ def _line_of(box: Box) -> Line | None:
     return lines[-1] if lines else None
 
 
-def _backward(diagram: Diagram) -> Iterator[Step]:
+def _backward(diagram: Diagram) -> Iterator[PageStep]:
     """A step for each link's contribution to a box, and one for their sum if there are several."""
     record = diagram.record
     title = "forward mode" if record.is_forward else "backward pass"
-    seed = diagram.card_of.get(record.seed, diagram.cards[0])
-    yield Step(title, [seed_step(record.seed)], [seed], [f"{seed.id}-gradient"])
+    seed = diagram.card_of.get(record.seed, diagram.cards[0]).id
+    yield PageStep(title, [seed_step(record.seed)], [seed], [f"{seed}-gradient"])
     contributions = defaultdict(list)
     for link in diagram.links:
         for arrow in link.arrows:
             contributions[link, arrow.end].append(arrow)
     for (link, box), arrows in sorted(contributions.items(), key=lambda item: item[1][-1].number):
-        first, card = arrows[0], diagram.card_of[box]
+        first, card = arrows[0], diagram.card_of[box].id
         equation, result = arrow_step(first), sum(arrow.contribution for arrow in arrows)
         if first.consumer in diagram.fold_of or (len(arrows) > 1 and not is_one_step(box)):
             symbol = replace(box.symbol, mark=f"via {first.start.name}")
             equation, result = given_step(symbol, result), None  # no one rule gives it
         reveals = [f"arrow{first.number}-{part}" for part in ("rule", "numbers", "line0")]
-        cards = [card, diagram.card_of[first.start]]
-        step = Step(title, [equation], cards, reveals, result, line=_line_of(first.consumer))
-        step.parts.insert(0, link.id)
+        parts = [link.id, card, diagram.card_of[first.start].id]
+        step = PageStep(title, [equation], parts, reveals, result, line=_line_of(first.consumer))
         yield step
         if arrows[-1] is box.incoming[-1]:
             if arrows != box.incoming:
-                step = Step(title, [sum_step(box)], [card], [], box.gradient)
+                step = PageStep(title, [sum_step(box)], [card], [], box.gradient)
                 yield step
-            step.reveals.append(f"{card.id}-gradient")
+            step.reveals.append(f"{card}-gradient")
 
 
-def _update(diagram: Diagram, update: Update) -> Iterator[Step]:
+def _update(diagram: Diagram, update: Update) -> Iterator[PageStep]:
     equations, heading, new_loss = update_steps(diagram.record, update)
     loss = diagram.record.loss
     equations[loss] = replace(new_loss, label=f"{heading}:")
     for box, new in (update.weights | {loss: update.loss}).items():
         if card := diagram.card_of.get(box):
-            yield Step("update", [equations[box]], [card], [id_of_update(box)], new, box.value)
+            yield PageStep("update", [equations[box]], [card.id], [id_of_update(box)], new, box.value)
 
 
 def id_of_update(box: Box) -> str:

@@ -119,7 +119,7 @@ class Labels:
         for box in boxes:
             rows.append(self._definition(box))
             if box.node.op and not box.is_number and box is last_of_shape[box.shape]:
-                rows.append(text(_shape_of(box), GREY))
+                rows.append(text(_shape_in_words(box), GREY))
             if box.node.op or not box.is_number:
                 rows.append(self._result(card, box, "value"))
         if self.detail == "numbers":
@@ -130,7 +130,7 @@ class Labels:
     def _definition(self, box: Box) -> Cell:
         title, fold = self.printer.name(box.name), self.diagram.fold_of.get(box)
         if not box.formula:
-            about = f" = {self.number(box.value)}" if box.is_number else f"  {_shape_of(box)}"
+            about = f" = {self.number(box.value)}" if box.is_number else f"  {_shape_in_words(box)}"
             return text(bold(title) + about, INK, self.wrap)
         if not fold:
             return text(bold(f"{title} = {self.printer(box.formula)}"), INK, self.wrap)
@@ -256,7 +256,7 @@ class Labels:
         return text(" ".join(keys), GREY, np.clip(30 * columns, 60, 150))
 
 
-def _shape_of(box: Box) -> str:
+def _shape_in_words(box: Box) -> str:
     return size_of(box.shape) if len(box.shape) > 1 else str(box.shape)
 
 

@@ -61,9 +61,9 @@ class Layout(Labels):
     def changed(self, **options: object) -> "Layout":
         return replace(self, options=replace(self.options, **options))  # type: ignore[arg-type]
 
-    def picture(self, shown: Container[Card] | None = None) -> Picture:
-        """Draw it all, or else just these cards and the links between them."""
-        options, cards = self.options, [x for x in self.diagram.cards if not shown or x in shown]
+    def picture(self, shown: Container[str] = ()) -> Picture:
+        """Draw it all, or else just the cards with these ids, and the links between them."""
+        options, cards = self.options, [x for x in self.diagram.cards if not shown or x.id in shown]
         links = [x for x in self.diagram.links if x.source in cards and x.consumer in cards]
         graph = empty_graph(rankdir="LR" if self.is_across else "TB", ranksep="0.27")
         if len(links) > MAX_CURVED_LINKS:

@@ -9,6 +9,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -47,6 +48,7 @@ def empty_graph(**settings: str) -> graphviz.Digraph:
     return graph
 
 
+@dataclass(eq=False)
 class Picture:
     """A drawing, which shows itself in a notebook.
 
@@ -63,10 +65,9 @@ class Picture:
         True
     """
 
-    def __init__(
-        self, graph: graphviz.Digraph, plan: Plan | None = None, is_sheet: bool = False
-    ) -> None:
-        self.graph, self.plan, self.is_sheet = graph, plan, is_sheet
+    graph: graphviz.Digraph
+    plan: Plan | None = None
+    is_sheet: bool = False
 
     def svg(self) -> str:
         """An <svg> element, ready to go into a page."""
@@ -135,10 +136,10 @@ def _svg(source: str) -> str:
     font = f'"{FONT},Verdana,sans-serif" letter-spacing="-0.15"'
     svg = svg.replace('<g id="a_', '<g id="').replace(f'"{FONT}"', font)
     svg = re.sub(r"(?s)<!--.*?-->\n", "", svg).replace("&#45;", "-")  # only a comment forbids "--"
-    return re.sub(r'(<text [^>]*( y="[^"]*")).*\n(?:<text [^>]*\2.*\n)+', _joined, svg)
+    return re.sub(r'(<text [^>]*( y="[^"]*")).*\n(?:<text [^>]*\2.*\n)+', _as_one_text, svg)
 
 
-def _joined(line: re.Match) -> str:
+def _as_one_text(line: re.Match) -> str:
     """Graphviz places each bold or plain run on its own. A browser's font may have other widths."""
     runs = re.sub(r'<text [^>]* y="[^"]*"(.*)</text>\n', r"<tspan\1</tspan>", line[0])
     # Not every browser knows baseline-shift. A subscript is never last, as its bracket follows.

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +13,7 @@ from ...nn import Module
 from ...record import Record, record_of
 from ...train.plotting import axes_or_new, figure_of, legend_beside, plain, style_axes
 from ..picture.options import several
-from ..stages import by_depth, depths_of, products_of, recurrence_of, uses_of
+from ..stages import depths_of, products_by_weight, products_of, recurrence_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,6 +32,7 @@ def plot_gradients(
     """Plot the gradient's size, its root mean square, on a log scale, and return the figure.
 
     A recurrence has a point for each time step, and any other network for each layer's weights.
+    A size of 0 is a cross on the lower edge, and one that is not finite a cross on the upper edge.
 
     Args:
         losses: A loss as `draw` takes it, or a dict of losses to compare.
@@ -51,61 +53,45 @@ def plot_gradients(
     kinds, labels, sizes = zip(*(_curve(record_of(loss, params), of) for loss in named.values()))
     ax = axes_or_new(ax, size=(8, 4.2))
     for name, curve in zip(named, sizes):
-        _plot(ax, np.array(curve), plain(name))
+        places, is_on_scale = np.arange(len(curve)) + 1, np.isfinite(curve) & (curve > 0)
+        [line] = ax.plot(places, np.where(is_on_scale, curve, np.nan), ".-", label=plain(name))
+        on_edge = {"transform": ax.get_xaxis_transform(), "clip_on": False, "marker": "X"}
+        ax.scatter(places[~is_on_scale], curve[~is_on_scale] != 0, color=line.get_color(), **on_edge)
     if not any(np.isfinite(line.get_ydata()).any() for line in ax.lines):
         ax.set_ylim(1e-3, 1)
     title = " or ".join(dict.fromkeys(kinds))
     style_axes(ax, yscale="log", xlabel=title, ylabel="size of the gradient (RMS)")
     names, *others = set(labels)
     if not others and 0 < len(names) <= MAX_TICKS and ax.get_xscale() == "linear":
-        angle, end = (30, "right") if len("".join(names)) > 40 else (0, "center")
-        ax.set_xticks(range(1, len(names) + 1), map(plain, names), rotation=angle, ha=end)
+        slant = {"rotation": 30, "ha": "right"} if len("".join(names)) > 40 else {}
+        ax.set_xticks(places, map(plain, names), **slant)
     if len(named) > 1:
         legend_beside(ax)
     return figure_of(ax)
 
 
-def _plot(ax: Axes, sizes: np.ndarray, label: str) -> None:
-    """A log scale has no place for 0 or infinity, so they are triangles on its edges."""
-    places, is_finite = np.arange(1, len(sizes) + 1), np.isfinite(sizes)
-    shown = np.where(is_finite & (sizes > 0), sizes, np.nan)
-    [line] = ax.plot(places, shown, marker=".", label=label)
-    colour, edges = line.get_color(), ax.get_xaxis_transform()
-    for off, edge, marker in [(sizes == 0, 0, "v"), (~is_finite, 1, "^")]:
-        heights = np.full(off.sum(), edge)
-        ax.scatter(
-            places[off], heights, marker=marker, color=colour, clip_on=False, transform=edges
-        )
-
-
-def _curve(
-    record: Record, of: Sequence[Tensor | str] | None
-) -> tuple[str, tuple[str, ...], list[float]]:
+def _curve(record: Record, of: Sequence[Tensor | str] | None) -> tuple[str, tuple[str, ...], Array]:
     """What runs along the x axis, the names of its places, and the gradient's size at each."""
-    if of is None:
-        kind, groups = _layers_or_time_steps(record)
-    else:
+    if of is not None:
         kind, groups = "value", [[record.find(x)[0].node] for x in several(of)]
-    names = () if kind == "time step" else tuple(_name_of(group, record) for group in groups)
-    return kind, names, [_size([record.gradients.get(x, 0.0) for x in group]) for group in groups]
-
-
-def _name_of(group: list[Node], record: Record) -> str:
-    first = record.box_of[group[0]].name
-    return f"{first}, …" if len(group) > 1 else first
-
-
-def _size(gradients: list[Array | float]) -> float:
-    numbers = np.concatenate(gradients, axis=None)
-    return np.hypot.reduce(numbers, initial=0) / numbers.size**0.5  # squaring 1e-200 would give 0
-
-
-def _layers_or_time_steps(record: Record) -> tuple[str, list[list[Node]]]:
-    """The nodes whose gradients make up each point."""
-    if recurrence := recurrence_of(record):
-        chain = by_depth(recurrence, depths_of(record, recurrence).__getitem__)
+    elif recurrence := recurrence_of(record):
+        chain = _by_depth(recurrence, depths_of(record, recurrence).__getitem__)
         on_the_way = set(ancestors(*chain[-1]))  # a penalty on the weight is not
-        return "time step", [list(on_the_way.intersection(group)) for group in chain]
-    uses, depths = uses_of(record), depths_of(record, products_of(record))
-    layers = by_depth(uses, lambda weight: max(depths[x] for x in uses[weight]))
-    return "layer", layers or [[x for x in record.nodes if x.op is None]]
+        return "time step", (), _sizes(record, map(on_the_way.intersection, chain))
+    else:
+        uses, depths = products_by_weight(record), depths_of(record, products_of(record))
+        layers = _by_depth(uses, lambda weight: max(depths[x] for x in uses[weight]))
+        kind, groups = "layer", layers or [[x for x in record.nodes if x.op is None]]
+    names = (record.box_of[first].name + (", …" if more else "") for first, *more in groups)
+    return kind, tuple(names), _sizes(record, groups)
+
+
+def _by_depth(nodes: Iterable[Node], depth_of: Callable[[Node], int]) -> list[list[Node]]:
+    """A list for each depth, starting with the least."""
+    return [list(group) for _, group in groupby(sorted(nodes, key=depth_of), depth_of)]
+
+
+def _sizes(record: Record, groups: Iterable[Iterable[Node]]) -> Array:
+    """The root mean square of each group's gradients. Squaring 1e-200 would give 0."""
+    pooled = (np.concatenate([record.gradients.get(x, 0.0) for x in xs], axis=None) for xs in groups)
+    return np.array([np.hypot.reduce(x, initial=0) / x.size**0.5 for x in pooled])

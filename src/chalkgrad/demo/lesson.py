@@ -22,7 +22,7 @@ from ..views.picture.render import Picture
 PHONE_LINE = 44  # characters
 
 
-class Site:
+class Lesson:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.texts: dict[str, str] = {}
@@ -56,8 +56,8 @@ class Site:
         for name, figure in self.figures.items():
             figure.savefig(image := io.BytesIO(), format="png", dpi=200)
             save_whole(self.folder / f"{name}.png", image.getvalue())
-        lesson = Template((files(__package__) / "index.html").read_text("utf-8"))
-        return save_whole(self.folder / "index.html", lesson.substitute(self.texts).encode())
+        page = Template((files(__package__) / "index.html").read_text("utf-8"))
+        return save_whole(self.folder / "index.html", page.substitute(self.texts).encode())
 
 
 def table(*rows: Sequence[str]) -> str:

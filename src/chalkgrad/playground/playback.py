@@ -19,7 +19,7 @@ RATE_NAMES = ("lr", "learning_rate", "rate", "eta", "alpha")
 DEFAULT_RATE = 0.1
 
 
-class Training:
+class Playback:
     """The last pass of a program, with the weights that it had in that pass.
 
     Attributes:
@@ -38,15 +38,16 @@ class Training:
         self.batches = list(distinct.values())[::-1]
         self.graph, self._turns = self.batches[-1], cycle(self.batches)
         first, *later = map(Graph, observer.first_roots)
-        self.start = first.values()
+        self.start, leaves = first.values(), self.graph.weights
 
         # A weight is known by its node, and the Tensor that holds it is among the variables.
         found = [x for _, x in reach({"fit": observer.fit_optimizer, "scopes": observer.scopes})]
         held = {identity_of(x.node): x for x in found if isinstance(x, Tensor)}
-        leaves = self.graph.weights
         self.weights = [held.get(identity_of(x), Parameter(x.value)) for x in leaves]
         moved = [w for w, x in zip(self.weights, leaves) if not np.array_equal(w.data, x.value)]
         self.ending = [w.node.value for w in self.weights] if moved else []
+
+        # The program's own optimiser goes on. Without one, plain descent moves what it moved.
         own = [x for x in found if isinstance(x, Optimizer) and {*x.parameters} & {*self.weights}]
         if own:
             self.optimizer = observer.fit_optimizer or own[-1]
