@@ -57,8 +57,10 @@ def test_the_last_step_of_a_part_is_its_last():
 
 
 def test_the_page_can_end_with_the_update_or_run_forwards():
-    page = cg.step_through(fan_out(), lr=0.1).html
-    assert "b_new = b - 0.1" in page and "= 0.5" in page and "e_new = 3.45" in page
+    steps = script_of(cg.step_through(fan_out(), lr=0.1))["steps"]
+    weight, loss = ("".join(step["equations"][0]) for step in steps[-2:])
+    assert weight.startswith("b_new = b - 0.1") and weight.endswith("= 0.5")
+    assert loss.endswith("e_new = 3.45")
     forward = cg.step_through(graphs.baydin, {"x1": 2, "x2": 5}, mode="forward", wrt="x2")
     assert "= 1.716" in forward.html
 

@@ -64,7 +64,9 @@ def _train(lesson: Lesson, model: Forecaster, series: Array, epochs: int | None)
     )
 
     history.plot(lesson.axes("forecaster-cost"))
-    axes = lesson.axes("forecaster-forecast", title="forecasts, in the wave's units", xlabel="point")
+    axes = lesson.axes(
+        "forecaster-forecast", title="forecasts, in the wave's units", xlabel="point"
+    )
     points = np.arange(1 - AHEAD, 1 + AHEAD) + len(series)
     axes.plot(points, np.sin(points * np.pi / 16), color="0.6", label="actual")
     fitted = model.unscale(history.predictions[-1])[-AHEAD:]

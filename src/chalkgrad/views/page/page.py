@@ -74,7 +74,9 @@ class Page:
         }
         script = json.dumps({"steps": steps, "paths": paths, "revealedAt": self._revealed_at})
         return Template(_asset("page.html")).substitute(
-            title=html.escape(str(layout.options.title or f"The chain rule for {record.loss.name}")),
+            title=html.escape(
+                str(layout.options.title or f"The chain rule for {record.loss.name}")
+            ),
             style=_asset("page.css"),
             code=_asset("page.js"),
             wide=layout.picture().svg(),
@@ -122,7 +124,9 @@ class Page:
         picture = layout.picture()
         if picture.text_size() < LEGIBLE:
             links = ({x.source.id, x.consumer.id} for x in layout.diagram.links)
-            picture = layout.picture({*step.parts}.union(*(x for x in links if step.parts[-1] in x)))
+            picture = layout.picture(
+                {*step.parts}.union(*(x for x in links if step.parts[-1] in x))
+            )
             if picture.text_size() < COMFORTABLE:
                 picture = layout.picture(step.parts)
         for id in step.parts[:2]:

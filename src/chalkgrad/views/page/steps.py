@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from ...arrays import Array
 from ...record import Box
 from ...record.boxes import sum_of
@@ -62,11 +64,13 @@ def _forward(diagram: Diagram) -> Iterator[PageStep]:
     for card in diagram.cards:
         if not card.is_weight:
             box = card.boxes[-1]
-            equation, result = value_step(box), box.value
+            step = PageStep("forward pass", [value_step(box)], [card.id], [f"{card.id}-value"])
+            step.line = _line_of(box)
             if box in diagram.fold_of:  # no one formula gives it
-                equation, result = given_step(name(box.name), box.value), None
-            reveals = [f"{card.id}-value"]
-            yield PageStep("forward pass", [equation], [card.id], reveals, result, line=_line_of(box))
+                step.equations = [given_step(name(box.name), box.value)]
+            else:
+                step.result = box.value
+            yield step
 
 
 def _line_of(box: Box) -> Line | None:
@@ -87,13 +91,15 @@ def _backward(diagram: Diagram) -> Iterator[PageStep]:
             contributions[link, arrow.end].append(arrow)
     for (link, box), arrows in sorted(contributions.items(), key=lambda item: item[1][-1].number):
         first, card = arrows[0], diagram.card_of[box].id
-        equation, result = arrow_step(first), sum(arrow.contribution for arrow in arrows)
+        parts = [link.id, card, diagram.card_of[first.start].id]
+        reveals = [f"arrow{first.number}-{part}" for part in ("rule", "numbers", "line0")]
+        step = PageStep(title, [], parts, reveals, line=_line_of(first.consumer))
+        result = np.sum([arrow.contribution for arrow in arrows], axis=0)
         if first.consumer in diagram.fold_of or (len(arrows) > 1 and not is_one_step(box)):
             symbol = replace(box.symbol, mark=f"via {first.start.name}")
-            equation, result = given_step(symbol, result), None  # no one rule gives it
-        reveals = [f"arrow{first.number}-{part}" for part in ("rule", "numbers", "line0")]
-        parts = [link.id, card, diagram.card_of[first.start].id]
-        step = PageStep(title, [equation], parts, reveals, result, line=_line_of(first.consumer))
+            step.equations = [given_step(symbol, result)]  # no one rule gives it
+        else:
+            step.equations, step.result = [arrow_step(first)], result
         yield step
         if arrows[-1] is box.incoming[-1]:
             if arrows != box.incoming:
@@ -108,7 +114,9 @@ def _update(diagram: Diagram, update: Update) -> Iterator[PageStep]:
     equations[loss] = replace(new_loss, label=f"{heading}:")
     for box, new in (update.weights | {loss: update.loss}).items():
         if card := diagram.card_of.get(box):
-            yield PageStep("update", [equations[box]], [card.id], [id_of_update(box)], new, box.value)
+            yield PageStep(
+                "update", [equations[box]], [card.id], [id_of_update(box)], new, box.value
+            )
 
 
 def id_of_update(box: Box) -> str:

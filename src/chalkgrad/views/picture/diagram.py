@@ -94,7 +94,7 @@ class Diagram:
             by_users[frozenset(self.card_of[arrow.consumer] for arrow in box.uses)].append(box)
         cards = []
         for users, boxes in by_users.items():
-            if users == {self.gap}:
+            if self.gap and users == {self.gap}:
                 self.gap.boxes[:0] = boxes
             elif self.grouping or len(boxes) > 2:
                 cards.append(Card(boxes))

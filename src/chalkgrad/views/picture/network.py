@@ -163,7 +163,9 @@ class _Drawing:
                 " In orange: the gradient of each weight, and δ, that of each weighted sum."
                 f" The loss is {digits(record.root.value.item())}."
             )
-        self.graph = empty_graph(layout="nop2", splines="true", label=label(gap(8), text(keys, GREY, 80)))
+        self.graph = empty_graph(
+            layout="nop2", splines="true", label=label(gap(8), text(keys, GREY, 80))
+        )
 
     def add_layers(self, layers: list[_DenseLayer]) -> dict[int, complex]:
         """Draw the inputs and each layer. It returns the places of the last one's neurons."""

@@ -38,7 +38,7 @@ def layout_of(record: Record, options: Options) -> Layout:
 
     def best(plans: Iterable[Plan], enough: int, least: int = LEGIBLE) -> Layout | None:
         """The first with text of `enough` pixels, or else the largest if that has `least`."""
-        tried = {}
+        tried: dict[float, Layout] = {}
         for layout in map(lay_out, plans):
             if (size := layout.text_size()) >= enough:
                 return layout

@@ -110,8 +110,8 @@ def _plot_boundary(ax: Axes, learned: Learned, dot_area: float) -> None:
             for level in (0, 0.4, 0.8):  # layers of one tint, so that it deepens with the lead
                 ax.contourf(*ticks, lead, [level, np.inf], colors=f"C{n}", alpha=0.11)
             ax.contour(*ticks, lead, [0], colors="0.2", linewidths=1)
-        own = points[targets[:, n] == 1]
-        ax.scatter(*own.T, dot_area, f"C{n}", ec="white", lw=dot_area / 60, zorder=3, label=name)
+        across, up = points[targets[:, n] == 1].T
+        ax.scatter(across, up, dot_area, f"C{n}", ec="w", lw=dot_area / 60, zorder=3, label=name)
     kind = "decision boundary" if threshold is None else f"boundary at output {threshold}"
     ax.set_title(f"{kind}: {_score(_confusion(learned))}")
     legend_beside(ax, title="class")

@@ -53,21 +53,27 @@ def plot_gradients(
     kinds, labels, sizes = zip(*(_curve(record_of(loss, params), of) for loss in named.values()))
     ax = axes_or_new(ax, size=(8, 4.2))
     for name, curve in zip(named, sizes):
-        places, is_on_scale = np.arange(len(curve)) + 1, np.isfinite(curve) & (curve > 0)
-        [line] = ax.plot(places, np.where(is_on_scale, curve, np.nan), ".-", label=plain(name))
-        on_edge = {"transform": ax.get_xaxis_transform(), "clip_on": False, "marker": "X"}
-        ax.scatter(places[~is_on_scale], curve[~is_on_scale] != 0, color=line.get_color(), **on_edge)
+        _plot(ax, curve, plain(name))
     if not any(np.isfinite(line.get_ydata()).any() for line in ax.lines):
         ax.set_ylim(1e-3, 1)
     title = " or ".join(dict.fromkeys(kinds))
     style_axes(ax, yscale="log", xlabel=title, ylabel="size of the gradient (RMS)")
     names, *others = set(labels)
     if not others and 0 < len(names) <= MAX_TICKS and ax.get_xscale() == "linear":
-        slant = {"rotation": 30, "ha": "right"} if len("".join(names)) > 40 else {}
-        ax.set_xticks(places, map(plain, names), **slant)
+        angle, end = (30, "right") if len("".join(names)) > 40 else (0, "center")
+        ax.set_xticks(range(1, len(names) + 1), map(plain, names), rotation=angle, ha=end)
     if len(named) > 1:
         legend_beside(ax)
     return figure_of(ax)
+
+
+def _plot(ax: Axes, sizes: Array, label: str) -> None:
+    places, is_off = np.arange(len(sizes)) + 1, ~np.isfinite(sizes) | (sizes == 0)
+    [line] = ax.plot(places, np.where(is_off, np.nan, sizes), ".-", label=label)
+    edges, colour = ax.get_xaxis_transform(), line.get_color()
+    ax.scatter(
+        places[is_off], sizes[is_off] != 0, color=colour, marker="X", transform=edges, clip_on=False
+    )
 
 
 def _curve(record: Record, of: Sequence[Tensor | str] | None) -> tuple[str, tuple[str, ...], Array]:
@@ -93,5 +99,7 @@ def _by_depth(nodes: Iterable[Node], depth_of: Callable[[Node], int]) -> list[li
 
 def _sizes(record: Record, groups: Iterable[Iterable[Node]]) -> Array:
     """The root mean square of each group's gradients. Squaring 1e-200 would give 0."""
-    pooled = (np.concatenate([record.gradients.get(x, 0.0) for x in xs], axis=None) for xs in groups)
+    pooled = (
+        np.concatenate([record.gradients.get(x, 0.0) for x in xs], axis=None) for xs in groups
+    )
     return np.array([np.hypot.reduce(x, initial=0) / x.size**0.5 for x in pooled])
