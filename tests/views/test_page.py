@@ -48,6 +48,19 @@ def test_a_huge_or_folded_graph_still_gives_a_page():
     assert "hidden(" in cg.step_through(nn.mse(model(x), y), fold="hidden").html
 
 
+def test_a_contribution_is_named_after_all_the_values_that_it_comes_through():
+    def loss(w):
+        h = 1.0
+        for _ in range(70):
+            h = w * h
+        return h
+
+    steps = script_of(cg.step_through(loss, {"w": 1.0}))["steps"]
+    equations = ["".join(halves) for step in steps for halves in step["equations"]]
+    [(more, total)] = re.findall(r"via \S+, \S+, \S+ and (\d+) more = (\d+)", " ".join(equations))
+    assert int(more) + 3 == int(total)  # each step contributes 1
+
+
 def test_the_last_step_of_a_part_is_its_last():
     model, x, y = first_row()
     for options in [{"fold": "hidden"}, {"only": "output.w"}]:

@@ -121,14 +121,7 @@ class Page:
         caption = stack(words, gap(max(CAPTION_HEIGHT - words.height, 0)), width=CAPTION_WIDTH)
         hidden = [id for id, later in self._revealed_at.items() if later > number]
         layout = self._layout.changed(hidden=hidden, caption=caption)
-        picture = layout.picture()
-        if picture.text_size() < LEGIBLE:
-            links = ({x.source.id, x.consumer.id} for x in layout.diagram.links)
-            picture = layout.picture(
-                {*step.parts}.union(*(x for x in links if step.parts[-1] in x))
-            )
-            if picture.text_size() < COMFORTABLE:
-                picture = layout.picture(step.parts)
+        picture = _legible_picture(layout, step.parts)
         for id in step.parts[:2]:
             if number and (id.startswith("box") or layout.plan.is_spelled_out):  # it has a label
                 picture.graph.node(id, fillcolor=YELLOW)
@@ -151,6 +144,15 @@ class Page:
 
     def __repr__(self) -> str:
         return f"<Page of {len(self._steps) - 1} steps: .save() it as .html>"
+
+
+def _legible_picture(layout: Layout, parts: list[str]) -> Picture:
+    """The whole picture, or else a step's parts and their neighbours, or else those parts alone."""
+    if (whole := layout.picture()).text_size() >= LEGIBLE:
+        return whole
+    ends = ([link.source.id, link.consumer.id] for link in layout.diagram.links)
+    close_up = layout.picture(parts + [id for pair in ends if parts[-1] in pair for id in pair])
+    return close_up if close_up.text_size() >= COMFORTABLE else layout.picture(parts)
 
 
 def _asset(name: str) -> str:

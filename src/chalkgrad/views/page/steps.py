@@ -11,7 +11,7 @@ from ...arrays import Array
 from ...record import Box
 from ...record.boxes import sum_of
 from ...record.formula import name
-from ...record.printing import Words, in_numbers
+from ...record.printing import Words, in_numbers, listed
 from ...record.update import Update
 from ...usercode.lines import Line
 from ..picture.diagram import Diagram
@@ -96,7 +96,8 @@ def _backward(diagram: Diagram) -> Iterator[PageStep]:
         step = PageStep(title, [], parts, reveals, line=_line_of(first.consumer))
         result = np.sum([arrow.contribution for arrow in arrows], axis=0)
         if first.consumer in diagram.fold_of or (len(arrows) > 1 and not is_one_step(box)):
-            symbol = replace(box.symbol, mark=f"via {first.start.name}")
+            starts = dict.fromkeys(arrow.start.name for arrow in arrows)
+            symbol = replace(box.symbol, mark=f"via {listed([*starts], most=4)}")
             step.equations = [given_step(symbol, result)]  # no one rule gives it
         else:
             step.equations, step.result = [arrow_step(first)], result

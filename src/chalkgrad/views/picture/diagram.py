@@ -13,7 +13,7 @@ class Card:
     """One node of the picture. It holds one box, the steps of a layer, or a layer's weights."""
 
     id: str
-    column: int  # the most cards on a path that leads to it
+    column = 0  # the most cards on a path that leads to it
 
     def __init__(self, boxes: list[Box]) -> None:
         self.boxes, self.is_weight = boxes, not boxes[-1].node.op
