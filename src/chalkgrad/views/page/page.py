@@ -11,24 +11,22 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-import numpy as np
-
 from ...arrays import Tensor
 from ...record import Record, record_of
 from ...record.update import update_of
 from ...usercode.saving import save_whole
 from ..picture.labels import NOTES
 from ..picture.layout import MAX_CURVED_LINKS, Layout
-from ..picture.markup import YELLOW, bold, gap, stack, text
+from ..picture.markup import bold
 from ..picture.options import Note, Options, several
-from ..picture.planning import COMFORTABLE, LEGIBLE, layout_of
+from ..picture.planning import layout_of
 from ..picture.render import Picture
 from ..text.equations import Equation
 from .quiz import known_values, question
+from .slides import slide_of
 from .steps import PageStep, id_of_update, paths_to, steps_on
 
 MAX_WORKING = 400  # characters: any one array that is shown, but not a long sum of them
-SLIDE, CAPTION_WIDTH, CAPTION_HEIGHT = np.array([960, 540]), 560, 64  # points
 
 
 class Page:
@@ -116,17 +114,8 @@ class Page:
     def _slide(self, number: int) -> Picture:
         step = self._steps[number]
         equations = ("".join(self._halves(x)) for x in step.equations)
-        words = stack(*(text(x, wrap=70) for x in [bold(step.title), *equations, *step.remarks]))
-        # Captions of one size keep the picture still from one slide to the next.
-        caption = stack(words, gap(max(CAPTION_HEIGHT - words.height, 0)), width=CAPTION_WIDTH)
         hidden = [id for id, later in self._revealed_at.items() if later > number]
-        layout = self._layout.changed(hidden=hidden, caption=caption)
-        picture = _legible_picture(layout, step.parts)
-        for id in step.parts[:2]:
-            if number and (id.startswith("box") or layout.plan.is_spelled_out):  # it has a label
-                picture.graph.node(id, fillcolor=YELLOW)
-        picture.graph.attr(viewport=picture.viewport(SLIDE, margins=0))
-        return picture
+        return slide_of(self._layout, step, hidden, [bold(step.title), *equations, *step.remarks])
 
     def _repr_html_(self) -> str:
         # A frame of its own keeps its ids, style and keys apart from any other page's. A notebook
@@ -144,15 +133,6 @@ class Page:
 
     def __repr__(self) -> str:
         return f"<Page of {len(self._steps) - 1} steps: .save() it as .html>"
-
-
-def _legible_picture(layout: Layout, parts: list[str]) -> Picture:
-    """The whole picture, or else a step's parts and their neighbours, or else those parts alone."""
-    if (whole := layout.picture()).text_size() >= LEGIBLE:
-        return whole
-    ends = ([link.source.id, link.consumer.id] for link in layout.diagram.links)
-    close_up = layout.picture(parts + [id for pair in ends if parts[-1] in pair for id in pair])
-    return close_up if close_up.text_size() >= COMFORTABLE else layout.picture(parts)
 
 
 def _asset(name: str) -> str:

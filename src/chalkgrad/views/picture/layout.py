@@ -16,6 +16,7 @@ from collections import defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import graphviz
 import numpy as np
@@ -58,8 +59,8 @@ class Layout(Labels):
             return 0
         return self.changed(direction="across").picture().text_size()
 
-    def changed(self, **options: object) -> "Layout":
-        return replace(self, options=replace(self.options, **options))  # type: ignore[arg-type]
+    def changed(self, **options: Any) -> "Layout":
+        return replace(self, options=replace(self.options, **options))
 
     def picture(self, shown: Container[str] = ()) -> Picture:
         """Draw it all, or else just the cards with these ids, and the links between them."""

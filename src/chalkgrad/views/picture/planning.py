@@ -48,6 +48,7 @@ def layout_of(record: Record, options: Options) -> Layout:
     if options.plan:
         return lay_out(options.plan)
 
+    # What is not given is chosen by the graph.
     arrays = [box.value for box in kept if not box.is_number]
     has_few = all(map(is_small, arrays)) and sum(x.size for x in arrays) <= FEW_NUMBERS
     # A worksheet keeps every box that it asks about, and a circuit every gate.
@@ -70,6 +71,7 @@ def layout_of(record: Record, options: Options) -> Layout:
         size = COMFORTABLE if arrays else LEGIBLE
         if detail == "numbers" and (layout := best(whole, size, size)):
             return layout
+    # Then formulas, with more and more folded away, and at last an outline without them.
     if detail != "layers":
         for plans in _plans_in_formulas(notations, len(foldings)):
             if layout := best(plans, COMFORTABLE):
