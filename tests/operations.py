@@ -6,9 +6,9 @@ M, V, T = (3, 4), (4,), (2, 3, 4)
 
 UNARY = "negative square reciprocal sqrt abs exp expm1 log log1p log2 log10 sin cos tan arctan"
 UNARY += " sinh cosh tanh copy ravel transpose squeeze atleast_1d atleast_2d flip cumsum"
-UNARY += " nan_to_num nansum"
-BINARY = "add subtract multiply divide power logaddexp maximum minimum"
-REDUCTIONS = "sum mean average prod max min var std linalg.norm"
+UNARY += " nan_to_num nansum fabs positive"
+BINARY = "add subtract multiply divide power float_power logaddexp maximum minimum"
+REDUCTIONS = "sum mean average prod max min amax amin var std linalg.norm"
 METHODS = "sum mean prod max min var std cumsum"
 COMPARISONS = "greater greater_equal less less_equal equal not_equal"
 
@@ -104,7 +104,7 @@ CASES += [
     ("np.dsplit(a, [1])[1] + np.unstack(a, axis=-1)[2][..., None]", [T]),
     ("np.atleast_3d(a) * np.lib.stride_tricks.sliding_window_view(a[0], 2)[:, None]", [M]),
     (
-        "a * (np.round(a, 1) + np.floor(3 * a) + np.ceil(a) + np.rint(a) + np.round(20 * a, -1))",
+        "a * (np.round(a, 1) + np.floor(3 * a) + np.ceil(a) + np.rint(a) + np.around(20 * a, -1))",
         [M],
     ),
     ("(3 * a) % b + np.remainder(2, b) + a * np.floor_divide(3 * a, b) + a // 0.3", [M, V]),

@@ -7,13 +7,13 @@ interop/ has NumPy's dispatch, views and writes. The rest of chalkgrad uses the 
 # ruff: noqa: F401
 
 from ..engine.node import tick
-from . import ops, tensor
+from . import ops
 from .differences import check_rules
 from .gradients import contribution_of, gradients_of
-from .graph import ancestors, flattened, rebuilt, recomputed, unflattened, varies
+from .graph import ancestors, rebuilt, recomputed, varies
 from .interop import dispatch, object_arrays, writes
 from .interop.dispatch import OPERATIONS
-from .interop.operands import Mask, comparison_of, holds_tensor, operand
+from .interop.operands import Mask, comparison_of, holds_tensor, node_of, operand
 from .interop.storage import is_same
 from .modes import (
     FrozenValueError,
@@ -32,7 +32,7 @@ from .node import NO_METADATA, Node, metadata_of
 from .op import Op
 from .ops.kinds import Variadic
 from .passes import ApplyRule, backpropagate, topological_sort, vjp
-from .tensor import Parameter, Tensor, node_of, tensor_of
+from .tensor import Parameter, Tensor, tensor_of
 from .transforms import (
     apply_forward_rule,
     create_graph,

@@ -4,11 +4,9 @@ import operator
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from ..engine import rules
 from .op import Op
-from .values import Array, Operand, Value
+from .values import Array, Value
 
 elementwise = partial(Op.primitive, elementwise=True)
 
@@ -16,13 +14,14 @@ DESCRIBED: dict[rules.Op, Op] = {}  # for each of the engine's operations, the o
 
 
 def _described(op: rules.Op, **traits: Any) -> Op:
-    DESCRIBED[op] = Op.primitive(op.name, op.forward, *op.rules, **traits)
+    """One of the engine's elementwise operations, with the same forward function and rules."""
+    DESCRIBED[op] = elementwise(op.name, op.forward, *op.rules, **traits)
     return DESCRIBED[op]
 
 
-add = _described(rules.add, elementwise=True, code="{} + {}")
-multiply = _described(rules.multiply, elementwise=True, code="{} * {}")
-sigmoid = _described(rules.sigmoid, elementwise=True, activation=True)
+add = _described(rules.add, code="{} + {}")
+multiply = _described(rules.multiply, code="{} * {}")
+sigmoid = _described(rules.sigmoid, activation=True)
 sigmoid.__doc__ = """The logistic function 1 / (1 + exp(-x)), which never overflows.
 
 Args:
@@ -55,19 +54,12 @@ def _stacked_rule_for_y(g: Array, out: Array, x: Array, y: Array) -> Value:
 matmul = DESCRIBED[rules.matmul] = Op.primitive(
     "matmul", operator.matmul, _stacked_rule_for_x, _stacked_rule_for_y, code="{} @ {}"
 )
-negative = _described(rules.negative, elementwise=True, code="-{}")
-subtract = _described(rules.subtract, elementwise=True, code="{} - {}")
-divide = _described(rules.divide, elementwise=True, code="{} / {}")
-fixed_power = _described(rules.fixed_power, elementwise=True, code="{} ** {}")
+negative = _described(rules.negative, code="-{}")
+subtract = _described(rules.subtract, code="{} - {}")
+divide = _described(rules.divide, code="{} / {}")
+fixed_power = _described(rules.fixed_power, code="{} ** {}")
 variable_power = _described(
     rules.power,
-    elementwise=True,
     code="{} ** {}",
     kink="0 for the base at 0⁰; 0 for the exponent when the base is 0",
 )
-
-
-def power(x: Operand, y: Operand) -> Any:
-    """x ** y. An exponent that is a plain number is a setting, and not an input."""
-    is_fixed = isinstance(y, (int, float, np.integer))
-    return fixed_power(x, float(y)) if is_fixed else variable_power(x, y)  # type: ignore[arg-type]

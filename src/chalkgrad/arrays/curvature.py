@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .interop.operands import node_of
 from .modes import recording, switched
 from .node import Node
 from .passes import backpropagate
-from .tensor import Tensor, node_of
+from .tensor import Tensor
 from .transforms import create_graph
 
 POWER_ITERATIONS = 10

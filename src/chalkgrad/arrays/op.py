@@ -70,7 +70,7 @@ class Op(op.Op):
         settings = arguments[self.arity :]  # `arity` is the number of inputs
         if settings and isinstance(self.forward, np.ufunc):  # NumPy would write into the extra one
             raise TypeError(f"{self.name} got too many arguments: it takes {self.arity}.")
-        return arrays.tensor.call(self, arguments[: self.arity], settings)
+        return arrays.Tensor.compute(self, arguments[: self.arity], settings)
 
     def __post_init__(self) -> None:
         if self.is_built_in:

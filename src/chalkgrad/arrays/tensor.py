@@ -1,28 +1,25 @@
 """chalkgrad's Tensor: the engine's, with checks on its gradients and all that an array can do.
 
 It inherits its operators from the engine, and from interop/ its accessors `.data` and `.grad` and
-such things as `t.mean()`, `t[i]` and `np.exp(t)`. Each operation ends in `call`, below.
+such things as `t.mean()`, `t[i]` and `np.exp(t)`. Each operation ends in `compute`, below.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..engine import rules
+from .. import engine
 from .arithmetic import DESCRIBED
 from .gradients import gradients_of
 from .interop.dispatch import is_foreign
 from .interop.methods import ArrayMethods
-from .interop.operands import constant_node, holds_tensor, operand, result_without_gradient
+from .interop.operands import holds_tensor, node_of, operand, result_without_gradient
 from .modes import on_backward, on_showing, recording
 from .node import Metadata, Node, leaf_of, metadata_of
 from .values import Operand, to_floats
-
-if TYPE_CHECKING:
-    from .op import Op
 
 
 class Tensor(ArrayMethods):
@@ -64,20 +61,22 @@ class Tensor(ArrayMethods):
         """
         return self.last_node if self.storage is None else self.storage.node_of(self)
 
-    def compute(self, op: rules.Op, operands: Sequence[object], settings: tuple = ()) -> Any:
-        """What each of the engine's operators calls."""
-        inputs: tuple[Node, ...] = ()
-        for x in operands:  # as in `call`, whose own calls cost more than a scalar's arithmetic
-            if isinstance(x, Tensor):
-                inputs += (x.last_node if x.storage is None else x.node,)
-            elif is_foreign(type(x)):  # type: ignore[arg-type]
-                return NotImplemented  # Python then asks the other library's array
+    @staticmethod
+    def compute(op: engine.Op, operands: Sequence[object], settings: tuple = ()) -> Any:
+        """Apply an operation to Tensors, arrays or numbers. Plain data alone gives an array."""
+        inputs = []
+        for x in operands:
+            if isinstance(x, Tensor):  # `x.node`, without the time that a call takes
+                inputs.append(x.last_node if x.storage is None else x.node)
+            elif op in DESCRIBED and is_foreign(type(x)):
+                return NotImplemented  # Python then gives the operator to the other library
             else:
-                inputs += (constant_node(x),)
+                inputs.append(node_of(x))
         try:
-            node = DESCRIBED[op].apply(inputs, settings)
-        except ValueError:
-            return call(DESCRIBED[op], operands, settings)  # which says what did not fit
+            node = DESCRIBED.get(op, op).apply(inputs, settings)
+        except ValueError as error:
+            shapes = " and ".join(str(x.shape) for x in inputs)
+            raise type(error)(f"{op.name} cannot take shapes {shapes}: {error}") from None
         if node.edges and recording.get():
             result = object.__new__(Tensor)
             result.last_node, result.storage = node, None
@@ -163,28 +162,6 @@ class Parameter(Tensor):
         metadata.name, metadata.is_parameter = name, True
         self.last_node = Node(to_floats(data), needs_gradient=True, metadata=metadata)
         self.storage = None
-
-
-def call(op: Op, operands: Sequence[object], settings: tuple = ()) -> Any:
-    """Apply any operation to Tensors, arrays or numbers, and wrap the new node in a Tensor."""
-    inputs = []
-    for x in operands:  # a comprehension would cost one more call
-        inputs.append(node_of(x))
-    try:
-        node = op.apply(inputs, settings)
-    except ValueError as error:
-        shapes = " and ".join(str(x.shape) for x in inputs)
-        raise type(error)(f"{op.name} cannot take shapes {shapes}: {error}") from None
-    if node.edges and recording.get():
-        return tensor_of(node)
-    return result_without_gradient(node, operands)
-
-
-def node_of(x: object) -> Node:
-    """The node of a Tensor, or a node for plain data."""
-    if isinstance(x, Tensor):
-        return x.last_node if x.storage is None else x.node
-    return constant_node(x)
 
 
 def tensor_of(node: Node, kind: type[Tensor] = Tensor) -> Tensor:

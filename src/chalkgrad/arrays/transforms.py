@@ -1,21 +1,22 @@
 """Functions of functions: `grad`, `value_and_grad`, `jacobian`, `hessian` and `jvp`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from . import ops
 from .gradients import contribution_of, gradients_of, has_nan
 from .graph import ancestors, varies
-from .interop.operands import holds_tensor, operand
+from .interop.operands import holds_tensor, node_of, operand
 from .modes import nested, recording, switched, symbolic
 from .node import Node
 from .passes import ApplyRule, backpropagate, topological_sort, vjp
-from .tensor import Parameter, Tensor, node_of, tensor_of
+from .tensor import Parameter, Tensor, tensor_of
 from .values import Array, Value, numbers_in
 
 Argnums = int | tuple[int, ...]
+Nested: TypeAlias = Any  # a number or an array, or a dict, list or tuple of Nested
 
 
 def value_and_grad(f: Callable, argnums: Argnums = 0) -> Callable:
@@ -97,7 +98,7 @@ def hessian(f: Callable, argnums: Argnums = 0) -> Callable:
     return lambda *args, **kwargs: tuple(row(*args, **kwargs) for row in rows)
 
 
-def jvp(f: Callable, x: Any, v: Any) -> tuple[Value, Value]:
+def jvp(f: Callable, x: Nested, v: Nested) -> tuple[Value, Value]:
     """Forward mode: `f(x)`, and the Jacobian-vector product, its derivative in the direction `v`.
 
     Args:
@@ -123,20 +124,17 @@ def tangents_of(
     root: Node, seeds: dict[Node, Value], apply_rule: ApplyRule = vjp
 ) -> dict[Node, Value]:
     """The chain rule in topological order. Nodes that `seeds` do not move are left out."""
-    tangents, first_nan = dict(seeds), None
+    tangents = dict(seeds)
     for node in ancestors(root):
-        if node in seeds:
-            continue
         for index in node.edges:
-            if (source := node.inputs[index]) in tangents:
+            if (source := node.inputs[index]) in tangents and node not in seeds:
                 part = apply_forward_rule(node, index, tangents[source], apply_rule)
                 tangents[node] = tangents[node] + part if node in tangents else part
-                if first_nan is None and has_nan(part):
-                    first_nan = node.op.name
-    if first_nan and has_nan(tangents[root]) and np.isfinite(root.value).all():
+    spoiled = [node for node in tangents if node not in seeds and has_nan(tangents[node])]
+    if root in spoiled and np.isfinite(root.value).all():
         raise FloatingPointError(
-            f"the value is finite but its tangent is NaN, in {first_nan}, where 0 met infinity. "
-            "Keep the input of sqrt, log or a division inside its domain."
+            f"the value is finite but its tangent is NaN, in {spoiled[0].op.name}, where 0 met "
+            "infinity. Keep the input of sqrt, log or a division inside its domain."
         )
     return tangents
 
@@ -169,32 +167,37 @@ def create_graph(node: Node, index: int, gradient: Value) -> Value:
     return op.rules[index](gradient, tensor_of(node), *inputs, *node.settings)  # type: ignore[misc]
 
 
-def _paired(x: Any, v: Any) -> list[tuple[Node, Value]]:
+def _paired(x: Nested, v: Nested) -> list[tuple[Node, Value]]:
     """Each of the variables `x`, with its part of the direction `v`."""
-    if isinstance(x, Node):
-        if (v := operand(v)).shape == x.shape:
-            return [(x, v)]
-    elif isinstance(x, dict):
-        if isinstance(v, dict) and x.keys() == v.keys():
-            return [pair for key in x for pair in _paired(x[key], v[key])]
-    elif isinstance(v, list | tuple) and len(x) == len(v):
-        return _paired(dict(enumerate(x)), dict(enumerate(v)))
+    if isinstance(x, list | tuple) and isinstance(v, list | tuple):
+        x, v = dict(enumerate(x)), dict(enumerate(v))
+    if isinstance(x, Node) and (v := operand(v)).shape == x.shape:
+        return [(x, v)]
+    if isinstance(x, dict) and isinstance(v, dict) and x.keys() == v.keys():
+        return [pair for key in x for pair in _paired(x[key], v[key])]
     raise ValueError("jvp needs one number in v for each number in x: the same shapes and keys.")
 
 
 class _Call:
-    """One recorded call of a function."""
+    """One recorded call of a function.
+
+    Attributes:
+        variables: A node for each array that is differentiated by.
+        chosen: The same nodes, nested as the arguments are, in a tuple if `argnums` is one.
+        out: The node of the result.
+        keeps_graph: Whether the derivative may be differentiated in turn, and so is a Tensor.
+    """
 
     def __init__(self, f: Callable, argnums: Argnums, args: tuple, kwargs: dict) -> None:
         self.variables: list[Node] = []
         self.keeps_graph = nested.get() or any(isinstance(x, Tensor) for x in args)
-        count, arguments = len(args), list(args)
         numbers = [argnums] if isinstance(argnums, int) else argnums
-        if not all(-count <= n < count for n in numbers):
-            raise ValueError(f"argnums={argnums}, but the call has {count} positional arguments")
-        for n in {n % count for n in numbers}:
+        if not all(-len(args) <= n < len(args) for n in numbers):
+            raise ValueError(f"argnums={argnums}, but there are {len(args)} positional arguments")
+        arguments = list(args)
+        for n in numbers:
             arguments[n] = _each(self._variable, args[n])
-        chosen = _each(node_of, tuple(arguments[n] for n in numbers), open_all=True)
+        chosen = tuple(_each(node_of, arguments[n]) for n in numbers)
         self.chosen = chosen[0] if isinstance(argnums, int) else chosen
         with switched(recording), switched(nested):
             self.out = node_of(f(*arguments, **kwargs))
@@ -206,34 +209,34 @@ class _Call:
     def _variable(self, x: object) -> Tensor:
         # A fresh node, or nested gradients by the same variable would be taken for each other.
         self.keeps_graph |= holds_tensor(x)
-        given = node_of(operand(x))
-        edges = (0,) if given.needs_gradient else ()
-        self.variables.append(Node(given.value, ops.identity, [given], (given.value,), edges, True))
-        return tensor_of(self.variables[-1])
+        variable = ops.identity.apply([node_of(operand(x))])
+        variable.needs_gradient = True
+        self.variables.append(variable)
+        return tensor_of(variable)
 
     def pull_back(self, seed: Array | None = None) -> dict[Node, Value]:
         apply_rule = create_graph if self.keeps_graph else vjp
         found = gradients_of(self.out, seed, apply_rule, self.variables)
         return {x: found[x] if x in found else np.zeros(x.shape) for x in self.variables}
 
-    def shaped(self, derivative: Callable[[Node], Value]) -> Any:
+    def shaped(self, derivative: Callable[[Node], Value]) -> Nested:
         """The derivatives, in the containers that the arguments came in."""
-        return _each(lambda x: self.result(derivative(x)), self.chosen, open_all=True)
+        return _each(lambda x: self.result(derivative(x)), self.chosen)
 
     def result(self, value: Value) -> Value:
         return Tensor(value) if self.keeps_graph else np.array(numbers_in(value))[()]
 
 
-def _each(function: Callable, x: Any, open_all: bool = False) -> Any:
+def _each(function: Callable, x: Nested) -> Nested:
     """Apply `function` to each array in a dict or a list of arrays. A list of numbers is one."""
     if isinstance(x, dict):
-        return {key: _each(function, item, open_all) for key, item in x.items()}
-    if type(x) in (list, tuple) and (open_all or _holds_array(x)):
-        return type(x)(_each(function, item, open_all) for item in x)
+        return {key: _each(function, item) for key, item in x.items()}
+    if type(x) in (list, tuple) and _holds_array(x):
+        return type(x)(_each(function, item) for item in x)
     return function(x)
 
 
 def _holds_array(x: object) -> bool:
     if isinstance(x, list | tuple):
         return any(map(_holds_array, x))
-    return isinstance(x, dict) or getattr(x, "ndim", 0) > 0
+    return isinstance(x, dict | Node) or getattr(x, "ndim", 0) > 0

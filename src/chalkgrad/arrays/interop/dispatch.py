@@ -10,19 +10,24 @@ from numpy.typing import DTypeLike
 
 from ... import arrays
 from ..modes import adopted, tracing
-from ..values import Array, TensorBase, Value
-from .conversions import Conversions
+from ..values import Array, TensorBase
 from .operands import holds_tensor, operand
 
 # Our operation for each of NumPy's functions. SciPy's are under their names, to save importing it.
 OPERATIONS: dict[object, Any] = {}
 
-SHAPED_LIKE: set[Callable] = {np.zeros_like, np.ones_like, np.empty_like, np.full_like}
+_SHAPED_LIKE: set[Callable] = {np.zeros_like, np.ones_like, np.empty_like, np.full_like}
 # These answer with something that has no gradient: a position, a count, a yes or a no.
 _ABOUT_VALUES: set[Callable] = {
     np.argmax, np.argmin, np.argsort, np.argwhere, np.nonzero, np.flatnonzero, np.count_nonzero,
     np.any, np.all, np.array_equal, np.allclose, np.isclose, np.isnan, np.isinf, np.isfinite,
 }  # fmt: skip
+
+_NO_RULE = (
+    "has no derivative in chalkgrad. Build it from the operations in "
+    "docs/reference/operations.md, give it a rule with cg.Op, or pass t.data if no gradient "
+    "should flow."
+)
 
 
 @cache
@@ -52,22 +57,20 @@ def call(function: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
     operation = OPERATIONS.get(function) or OPERATIONS.get(getattr(function, "__name__", None))
     if operation and not kwargs and len(args) <= 2:
         return operation(*args)
-    name = _name_of(function)
-    if function in SHAPED_LIKE and args and isinstance(args[0], Conversions):
+    if function in _SHAPED_LIKE and holds_tensor(args[:1]):
         # The result is a Tensor, so that values with a gradient can be written into it.
-        array = without_gradient(function, (args[0].numbers, *args[1:]), kwargs, name)
+        array = without_gradient(function, (operand(args[0]).numbers, *args[1:]), kwargs)
         return arrays.Tensor(array) if type(array) is Array and array.dtype == float else array
-    if function in _ABOUT_VALUES:
-        return on_numbers(function, args, kwargs, lambda t: t.read(name))
     if operation is None:
-        return without_gradient(function, args, kwargs, name)
+        refusal = None if function in _ABOUT_VALUES else _NO_RULE
+        return without_gradient(function, args, kwargs, refusal)
     count, names = _keywords_from(function)
     settings = dict(zip(names, args[count:])) | kwargs
     settings = {key: value for key, value in settings.items() if not _is_default(key, value)}
     out = settings.pop("out", None)
-    if out is not None and not isinstance(out, TensorBase) and out.dtype != object:
+    if isinstance(out, Array) and out.dtype != object:
         refusal = "cannot write a gradient into a plain array (out=). For a += t, write a = a + t."
-        return without_gradient(function, args, kwargs, name, refusal)
+        return without_gradient(function, args, kwargs, refusal)
     if out is not None and "where" in settings and isinstance(function, np.ufunc):
         chosen = settings.pop("where")
         result = operation(*(np.where(chosen, x, 1.0) for x in args))  # 1 is in every domain
@@ -75,12 +78,13 @@ def call(function: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
     known = _parameters_of(operation)
     if "kwargs" not in known and (unknown := settings.keys() - known):
         refusal = f"on a Tensor does not take {min(unknown)}=. It takes {', '.join(known)}."
-        return without_gradient(function, args, kwargs, name, refusal)
+        return without_gradient(function, args, kwargs, refusal)
     result = operation(*args[:count], **settings)
     return result if out is None else arrays.writes.replace(out, result)
 
 
-def _name_of(function: Any) -> str:
+def _as_typed(function: Any) -> str:
+    """Its name in a message, such as np.linalg.inv or np.add.reduce."""
     if isinstance(ufunc := getattr(function, "__self__", None), np.ufunc):
         return f"np.{ufunc.__name__}.{function.__name__}"
     module = getattr(function, "__module__", None) or "np"
@@ -118,40 +122,35 @@ def keeps_values(dtype: DTypeLike) -> bool:
 
 
 def without_gradient(
-    function: Callable,
-    args: tuple,
-    kwargs: dict[str, Any],
-    name: str,
-    refusal: str = "has no derivative in chalkgrad. Build it from the operations in "
-    "docs/reference/operations.md, give it a rule with cg.Op, or pass t.data if no gradient "
-    "should flow.",
+    function: Callable, args: tuple, kwargs: dict[str, Any], refusal: str | None = _NO_RULE
 ) -> Any:
-    """Let NumPy do what chalkgrad has no rule for, unless that would drop a gradient."""
+    """Let NumPy do what chalkgrad has no rule for, on the numbers of each Tensor.
 
-    def numbers(t: Conversions) -> Array:
-        if t.carries_gradient:
-            raise TypeError(f"{name} {refusal}")
-        return t.read(name)
-
-    if isinstance(out := kwargs.get("out"), Conversions):
-        result = on_numbers(function, args, kwargs | {"out": np.array(numbers(out))}, numbers)
-        return arrays.writes.replace(out, result)
-    if name.endswith(".at") and isinstance(args[0], TensorBase):  # it writes, though read-only
+    Args:
+        function: One of NumPy's functions.
+        args: Its arguments.
+        kwargs: Its keyword arguments.
+        refusal: What to say after the function's name if that would drop a gradient. None is for
+            a function whose result has no gradient to lose.
+    """
+    name = _as_typed(function)
+    if name.endswith(".at") and isinstance(args[0], TensorBase):  # it would write, though read-only
         raise TypeError(f"{name} cannot write into a Tensor. Use np.add.at, or assign to t[i].")
-    return on_numbers(function, args, kwargs, numbers)
-
-
-def on_numbers(
-    function: Callable, args: tuple, kwargs: dict, numbers: Callable[[Conversions], Array]
-) -> Value:
-    """Call `function` with `numbers(t)` in the place of each Tensor `t`."""
 
     def plain(x: Any) -> Any:
-        x = operand(x) if isinstance(x, Array) and holds_tensor(x) else x
-        if isinstance(x, Conversions):
-            copy = np.array(numbers(x))  # NumPy may hand back a view of what it is given
-            copy.flags.writeable = False  # or a write to it would be lost
-            return copy[()]
-        return type(x)(map(plain, x)) if type(x) in (list, tuple) else x
+        if not holds_tensor(x):
+            return x
+        if isinstance(x, list | tuple):
+            return type(x)(map(plain, x))
+        t = operand(x)
+        if refusal and t.carries_gradient:
+            raise TypeError(f"{name} {refusal}")
+        copy = np.array(t.read(name))  # NumPy may hand back a view of what it is given
+        copy.flags.writeable = False  # or a write to it would be lost
+        return copy[()]
 
-    return adopted(function(*plain(args), **{key: plain(x) for key, x in kwargs.items()}))
+    return adopted(function(*map(plain, args), **{key: plain(x) for key, x in kwargs.items()}))
+
+
+def on_numbers(function: Callable, args: tuple, kwargs: dict, _: object) -> Any:
+    return without_gradient(function, args, kwargs, None)

@@ -125,18 +125,20 @@ class ArrayMethods(Conversions):
         return arrays.ops.transpose(self, axes[0] if len(axes) == 1 else axes or None)
 
     def astype(self, dtype: DTypeLike, order: str = "K", *, copy: bool = True) -> Any:
-        if keeps_values(dtype):
-            return (
-                np.multiply(self, 1.0) if self.dtype == bool else self.copy(order) if copy else self
-            )
-        # A whole number has no derivative to lose.
-        t = self.detach() if np.dtype(dtype).kind in "iub" else self
-        return without_gradient(np.astype, (t, dtype), {}, f"astype({np.dtype(dtype)})")
+        if not keeps_values(dtype):
+            is_whole = np.dtype(dtype).kind in "iub"  # a whole number has no derivative to lose
+            refusal = None if is_whole else "would lose the gradient. Use t.data.astype."
+            return without_gradient(np.astype, (self, dtype), {}, refusal)
+        if self.dtype == bool:
+            return self * 1.0
+        return self.copy(order) if copy else self
 
     def tolist(self) -> Any:
         if tracing.get() and (self.carries_gradient or symbolic.get()):
             return [row.tolist() for row in self] if self.shape else self
-        return without_gradient(lambda x: x.tolist(), (self,), {}, ".tolist()")
+        if self.carries_gradient:
+            raise TypeError(".tolist() would lose the gradient. Use t.data.tolist(), or list(t).")
+        return self.read(".tolist()").tolist()
 
     def fill(self, value: Operand) -> None:
         self[...] = value

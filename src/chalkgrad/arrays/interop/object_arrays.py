@@ -14,7 +14,7 @@ import numpy as np
 from ..node import metadata_of
 from ..tensor import Tensor
 from ..values import Array, Operand, Value
-from .dispatch import SHAPED_LIKE, array_function, array_ufunc
+from .dispatch import array_function, array_ufunc
 from .operands import operand
 
 MAX_ENTRIES, MAX_PRODUCTS = 2_000, 100_000
@@ -89,8 +89,6 @@ class TensorArray(np.ndarray):
     def __array_function__(self, function: Any, types: Iterable, args: Any, kwargs: Any) -> Value:
         if function in _GIVE_VIEWS:  # of this array, and not of a Tensor gathered from it
             return super().__array_function__(function, types, args, kwargs)
-        if function in SHAPED_LIKE and args:
-            args = (operand(args[0]), *args[1:])
         return array_function(self, function, types, args, kwargs)
 
     def __repr__(self) -> str:

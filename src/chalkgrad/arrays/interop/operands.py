@@ -38,8 +38,8 @@ def holds_tensor(x: object) -> bool:
     return any(map(holds_tensor, x)) if isinstance(x, (list, tuple)) else isinstance(x, TensorBase)
 
 
-def constant_node(x: object) -> Node:
-    """The node for an operand that is not a Tensor itself. It is usually a new leaf."""
+def node_of(x: object) -> Node:
+    """The node of any operand. For plain data, that is usually a new leaf."""
     if type(x) in NUMBERS:
         return Node(np.float64(x))  # type: ignore[arg-type]
     if isinstance(x, Mask) and not symbolic.get() and (comparison := comparison_of(x)):

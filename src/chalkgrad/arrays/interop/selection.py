@@ -42,38 +42,40 @@ class Selection(NDArrayOperatorsMixin):
         [result] = kwargs.pop("out", [Selection(self.whole, self.mask)])
         if method != "__call__" or ufunc.signature or kwargs or not isinstance(result, Selection):
             _refuse()
-        parts = [_under(self.mask, x) for x in inputs]
-        # What was 1 may have become 0 or less, and so left the next step's domain.
-        if ufunc in (np.log, np.sqrt, np.divide, np.power):
-            parts = [selection_of(x, self.mask).whole if np.ndim(x) else x for x in parts]
-        result.whole = ufunc(*parts)
+        result.whole = ufunc(*map(self._in_every_domain, inputs))
         return result
+
+    def _in_every_domain(self, x: Any) -> Value:
+        """An operand with 1 outside the mask, so that a log or a division there does no harm."""
+        whole = _under(self.mask, x)
+        if not isinstance(x, Selection):
+            return whole
+        return np.where(_stretched(self.mask, whole), whole, True)  # True leaves booleans as such
 
     __array__ = __array_function__ = __len__ = __bool__ = __getitem__ = __getattr__ = _refuse
 
 
-def selection_of(t: Value, mask: Tensor) -> Selection:
-    return Selection(np.where(_stretched(mask, t), t, 1.0), mask)  # 1 is in every domain
-
-
 def write_where(t: Tensor, mask: Tensor, value: Any) -> Value:
+    """What `t` becomes by `t[mask] = value`."""
     return np.where(_stretched(mask, t), _under(mask, value), t)
 
 
 def _stretched(mask: Tensor, t: Value) -> Value:
+    """An index lines up with the first axes of `t`, whereas np.where lines up the last."""
     return mask[(..., *[None] * (t.ndim - mask.ndim))] if t.ndim > mask.ndim else mask
 
 
 def _under(mask: Tensor, x: Any) -> Value:
-    if isinstance(x, Selection) and _are_alike(x.mask.node, mask.node):
+    """A single number, or the whole of a Selection by the same mask. All else is refused."""
+    if isinstance(x, Selection) and _recipe(x.mask.node) == _recipe(mask.node):
         return x.whole
     return _refuse() if isinstance(x, Selection) or np.ndim(x) else x
 
 
-def _are_alike(a: Node, b: Node, depth: int = 6) -> bool:
-    """`x < 0` that is typed twice is one mask."""
-    if a is b or (is_constant(a) and is_constant(b)):
-        return a is b or np.array_equal(a.value, b.value)
-    if not depth or a.op is None or a.op is not b.op or repr(a.settings) != repr(b.settings):
-        return False
-    return all(_are_alike(x, y, depth - 1) for x, y in zip(a.inputs, b.inputs))
+def _recipe(node: Node, depth: int = 6) -> object:
+    """How a value is made, by which `x < 0` that is typed twice is known as one mask."""
+    if is_constant(node):
+        return node.shape, node.value.tobytes()
+    if node.op is None or not depth:
+        return node
+    return node.op, repr(node.settings), [_recipe(x, depth - 1) for x in node.inputs]

@@ -42,10 +42,9 @@ class Storage:
         self.version = node.order  # by which a view knows that it must read again
 
     @cached_property
-    def positions(self) -> np.ndarray:
-        positions = np.empty_like(self.array, dtype=np.intp)
-        positions.flat = np.arange(positions.size)  # type: ignore[misc, assignment]
-        return positions
+    def indices(self) -> np.ndarray:
+        """For each axis, every number's index along it."""
+        return np.indices(self.array.shape)
 
     def node_of(self, t: TensorBase) -> Node:
         """Bring the Tensor's node up to date."""

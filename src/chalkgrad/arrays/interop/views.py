@@ -9,7 +9,7 @@ from ..graph import varies
 from ..modes import recording, symbolic
 from ..node import Node
 from ..op import Op
-from ..tensor import Tensor, call, tensor_of
+from ..tensor import Tensor, tensor_of
 from ..values import Array
 from .operands import operand
 from .storage import is_same
@@ -25,26 +25,21 @@ class Viewing(Op):
     def __call__(self, x: Any, *settings: Any) -> Any:  # type: ignore[override]
         x = operand(x)
         if not isinstance(x, Tensor):
-            return call(self, (x,), settings)
+            return Tensor.compute(self, (x,), settings)
         storage = x.base.storage
         if not storage or (not storage.writes and storage.array.size <= SMALL):
-            result = call(self, (x,), settings)
+            result = Tensor.compute(self, (x,), settings)
             if _shares(result.last_node.value, x.last_node.value):
                 result.storage = View(x, self, settings)
             return result
-        result = lazy_view(x, self, settings)  # `Z[i][j] = v` should not cost a whole row
+        # `Z[i][j] = v` should not cost a whole row, so this view gets its node when it is used.
+        result = tensor_of(None)  # type: ignore[arg-type]
+        result.storage = View(x, self, settings)
         return result if _shares(result.numbers, x.numbers) else tensor_of(result.node)
 
 
 def _shares(result: Array, x: Array) -> bool:
     return type(result) is Array and np.may_share_memory(result, x)
-
-
-def lazy_view(x: Tensor, op: Op, settings: tuple) -> Tensor:
-    """A view that gets its node when it is first used."""
-    result = tensor_of(None)  # type: ignore[arg-type]
-    result.storage = View(x, op, settings)
-    return result
 
 
 def version_of(base: Tensor) -> int:
@@ -86,9 +81,8 @@ class View:
         (op, settings), *later = self.steps
         if len(key) == 1 and key[0] is ... and not later and op.forward is operator.getitem:
             return settings[0]
-        positions = self.cut_from(self.base.storage.positions)[key]
-        found = np.unravel_index(np.ravel(positions), self.base.shape)
-        return tuple(x.reshape(positions.shape) if positions.ndim else x.item() for x in found)
+        found = (self.cut_from(indices)[key] for indices in self.base.storage.indices)
+        return tuple(x if x.ndim else x.item() for x in found)
 
     def node_of(self, t: Tensor) -> Node:
         is_current = t.last_node and self.version == version_of(self.base)
@@ -103,7 +97,7 @@ class View:
         base, storage = self.base, self.base.storage
         if not is_varying(base) or (self.is_detached and not symbolic.get()):
             return Node(self.array.copy("K") if storage else self.array)
-        if storage:  # try without making a node of the whole base
+        if storage and base.shape:  # try without making a node of the whole base
             writes = storage.writes
             node = writes.read(self.key_in_base()) if writes else self._applied_to(base.last_node)
             if node and is_same(node.value, self.array):

@@ -4,7 +4,6 @@ A new node for each write would copy the whole array each time. So writes wait i
 one node when the array is next used whole. Until then, a read goes straight to what was written.
 """
 
-from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
 from typing import Any
@@ -18,11 +17,11 @@ from ..node import NO_METADATA, Node
 from ..ops.elementary import identity
 from ..ops.indexing import Write, getitem, own_key, positions, scatter, setitem
 from ..ops.shape import broadcast, reshaped
-from ..tensor import Tensor, node_of
-from ..values import Array, Operand, Value
+from ..tensor import Tensor
+from ..values import Operand, Value
 from . import views
 from .dispatch import OPERATIONS, without_gradient
-from .operands import comparison_of, operand
+from .operands import comparison_of, node_of
 from .selection import is_traced_mask, write_where
 
 _layout = attrgetter("shape", "strides", "dtype")
@@ -40,28 +39,28 @@ class PendingWrites:
         self.start, self.needs_gradient = start, False
         self.keys: list[tuple] = []
         self.values: list[Node] = []
+        self._written: list[np.ndarray] = []  # the labels of each write
         self._labels = np.full(start.shape, -1, np.int64)  # -1: never written
 
     def add(self, key: tuple, value: Node) -> None:
-        self.keys.append(key)
-        self._labels[key] = labels = self._labels_of(len(self.values))
+        self._labels[key] = labels = positions(self._labels[key], len(self.keys) * _STRIDE)
         if value.value.ndim > labels.ndim:  # NumPy drops leading axes of length 1
             value = reshaped.apply([value], (value.shape[value.value.ndim - labels.ndim :],))
         elif value.op is None and value.needs_gradient:  # reading it back gives no Parameter
             value = identity.apply([value])
+        self.keys.append(key)
         self.values.append(value)
+        self._written.append(labels)
         self.needs_gradient |= value.needs_gradient
 
-    def _labels_of(self, write: int) -> Array:
-        return positions(self._labels[self.keys[write]], start=write * _STRIDE)
-
     def as_one_node(self) -> Node:
+        """The node of the whole array."""
         values, places = [self.start], []
-        for write, key in enumerate(self.keys):
-            lasts = self._labels[key] == self._labels_of(write)
+        for key, value, labels in zip(self.keys, self.values, self._written):
+            lasts = self._labels[key] == labels
             # A write under a comparison is kept even if it is empty, as elsewhere it may not be.
             if (count := np.count_nonzero(lasts)) or any(map(comparison_of, key)):
-                values.append(self.values[write])
+                values.append(value)
                 places.append(Write(key, None if count == lasts.size else lasts))
         return setitem.apply(values, (places,)) if places else self.start
 
@@ -69,18 +68,20 @@ class PendingWrites:
         """The node of `array[key]`, or None if that is best cut from a node of the whole array."""
         labels = self._labels[key]
         last = int(labels.max(initial=-1)) // _STRIDE
-        is_one_write = last >= 0 and np.array_equal(labels, self._labels_of(last))
+        is_one_write = last >= 0 and np.array_equal(labels, self._written[last])
         if is_one_write and self.values[last].shape == labels.shape:
             return self.values[last]
         if self.start.size <= max(views.SMALL, labels.size):
             return None
+        # Start from the old numbers, and put in what each write has left here.
+        writes, offsets = divmod(labels, _STRIDE)
         values, places = [getitem.apply([self.start], (key,))], []
-        for write in np.unique(labels[labels >= 0] // _STRIDE):
-            chosen = labels // _STRIDE == write
-            written = broadcast.apply([self.values[write]], (self._labels_of(write).shape,))
+        for write in np.unique(writes[writes >= 0]):
+            chosen = np.asarray(writes == write)
+            written = broadcast.apply([self.values[write]], (self._written[write].shape,))
             flat = reshaped.apply([written], ((-1,),))
-            values.append(getitem.apply([flat], ((labels[chosen] % _STRIDE,),)))
-            places.append(Write((np.asarray(chosen),), None))
+            values.append(getitem.apply([flat], ((offsets[chosen],),)))
+            places.append(Write((chosen,), None))
         return setitem.apply(values, (places,)) if places else values[0]
 
 
@@ -155,21 +156,17 @@ def _accumulate(ufunc: np.ufunc, t: Any, key: object, values: Operand) -> None:
     """`np.add.at` and `np.subtract.at`, which count an index as often as it is repeated."""
     if not isinstance(t, Tensor):
         refusal = "cannot write a gradient into a plain array. Start from cg.Tensor(np.zeros(n))."
-        return without_gradient(ufunc.at, (t, key, values), {}, "np.add.at", refusal)
+        return without_gradient(ufunc.at, (t, key, values), {}, refusal)
     replace(t, ufunc(t, scatter([values], [own_key(key)], t.shape)))
 
 
-def _write_by_position(function: Callable, t: Any, *args: Any, **kwargs: Any) -> None:
-    """Let NumPy write the positions 0, 1, 2, ... of the values, and so show what goes where."""
-    slot = 0 if function in (np.copyto, np.fill_diagonal) else 1  # where the values are in `args`
-    if not isinstance(t, Tensor) or len(args) <= slot:
-        return without_gradient(function, (t, *args), kwargs, f"this use of {function.__name__}")
-    values, marks = operand(args[slot]), np.full(t.shape, -1)
-    function(marks, *args[:slot], positions(values), *args[slot + 1 :], **kwargs)
-    where = np.nonzero(marks >= 0) if t.shape else ()
-    write(t, where, np.ravel(values)[marks[where]] if values.shape else values)
+def _copy_to(dst: Value, src: Operand, casting: str = "", where: Operand = True) -> None:
+    dst[...] = src if where is True else np.where(where, src, dst)
 
 
-_WRITERS = (np.copyto, np.fill_diagonal, np.put, np.putmask, np.place, np.put_along_axis)
-OPERATIONS |= {function: partial(_write_by_position, function) for function in _WRITERS}
+def _put(a: Value, ind: Operand, v: Operand) -> None:
+    a.flat[ind] = v
+
+
+OPERATIONS |= {np.copyto: _copy_to, np.put: _put}
 OPERATIONS |= {ufunc.at: partial(_accumulate, ufunc) for ufunc in (np.add, np.subtract)}

@@ -6,6 +6,8 @@ and so needs no rules.
 
 # ruff: noqa: F403, F405
 
+import inspect
+
 import numpy as np
 
 from ..arithmetic import *
@@ -22,19 +24,15 @@ from .losses import *
 from .reductions import *
 from .shape import *
 
+# NumPy's other names for the same things.
+amax, amin, around, fabs, float_power, positive = max, min, round, abs, power, copy
+
 # A function or primitive that has the name of one of NumPy's functions implements it.
 AS_IN_NUMPY = {name for name in dir() if hasattr(np, name) and name[0] != "_"}
 AS_IN_NUMPY -= {"identity", "broadcast", "shape"}  # here, these names mean something else
 OPERATIONS |= {getattr(np, name): globals()[name] for name in AS_IN_NUMPY}
 
-# These have another name here.
 OPERATIONS |= {
-    np.amax: max,
-    np.amin: min,
-    np.around: round,
-    np.fabs: abs,
-    np.float_power: power,
-    np.positive: copy,
     np.where: where_or_nonzero,
     np.linalg.norm: norm,
     np.lib.stride_tricks.sliding_window_view: sliding_window_view,
@@ -43,5 +41,8 @@ OPERATIONS |= {
 }
 AS_IN_NUMPY |= {"norm", "sliding_window_view"}
 
-# NumPy's own code for these only reads an attribute, and so runs on a Tensor.
-OPERATIONS |= {f: f.__wrapped__ for f in (np.shape, np.ndim, np.size)}  # type: ignore[union-attr]
+# NumPy's own code for these only reads an attribute or assigns by index, and so runs on a Tensor.
+OPERATIONS |= {
+    function: inspect.unwrap(function)
+    for function in (np.shape, np.ndim, np.size, np.fill_diagonal, np.put_along_axis)
+}

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arithmetic import divide, elementwise, fixed_power, sigmoid
+from ..arithmetic import divide, elementwise, fixed_power, sigmoid, variable_power
+from ..interop.operands import holds_tensor, operand
 from ..op import Op, Rule
 from ..values import Operand, Value
 
@@ -65,9 +66,7 @@ Example:
 
 
 def _logaddexp_rule(g: Value, out: Value, x: Value, other: Value) -> Value:
-    if any(isinstance(v, float) and abs(v) < 100 for v in (x, other)):  # as in logaddexp(0, x)
-        return g * np.exp(x - out)
-    # For two masked scores, such as -1e30 or -inf, `x - out` is lost in rounding or is undefined.
+    # The shorter exp(x - out) fails for two masked scores, such as -1e30 or -inf.
     return g * sigmoid(np.where(out == -np.inf, 0, x - other))
 
 
@@ -78,6 +77,10 @@ logaddexp = from_numpy(
 
 def copy(a: Operand, order: str = "K") -> Any:
     return identity(a, order)
+
+
+def power(x: Operand, y: Operand) -> Value:
+    return variable_power(x, y) if holds_tensor(y) else operand(x) ** y
 
 
 def square(x: Operand) -> Value:

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..interop.operands import comparison_of, mask_of, operand
-from ..interop.selection import is_traced_mask, selection_of
+from ..interop.selection import Selection, is_traced_mask
 from ..interop.views import Viewing
-from ..tensor import Tensor
+from ..tensor import Tensor, tensor_of
 from ..values import Array, Operand, Shape, Value
 from .kinds import Variadic
 from .shape import ravel, swapaxes, viewing
@@ -64,7 +64,7 @@ setitem: Variadic = Variadic.primitive("setitem", _setitem, _setitem_rule, moves
 
 
 def subscript(x: Any, key: Any) -> Any:
-    return selection_of(x, key) if is_traced_mask(key) else getitem(x, own_key(key))
+    return Selection(tensor_of(x.node), key) if is_traced_mask(key) else getitem(x, own_key(key))
 
 
 class Index(np.ndarray):

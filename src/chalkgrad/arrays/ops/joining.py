@@ -10,7 +10,7 @@ from ..interop.operands import holds_tensor, operand
 from ..modes import adopted
 from ..op import Op
 from ..values import Array, Operand, Value
-from .indexing import along, diagonal, positions, subscript
+from .indexing import along, diagonal, positions, scatter, subscript
 from .kinds import Variadic
 from .shape import atleast_1d, atleast_2d, moveaxis, ravel
 
@@ -87,20 +87,17 @@ def insert(arr: Operand, obj: Any, values: Operand, axis: int | None = None) -> 
     return _mix(lambda old, new: np.insert(old, obj, new, axis), arr, values)
 
 
+def _inside(widths: Widths) -> tuple[slice, ...]:
+    return tuple(slice(before or None, -after or None) for before, after in widths)
+
+
 def _with_zeros(x: Value, widths: Widths) -> Value:
-    x = x if np.any(widths) else x.copy()
-    for axis, ends in enumerate(widths):
-        if any(ends):
-            before, after = (np.zeros((*x.shape[:axis], n, *x.shape[axis + 1 :])) for n in ends)
-            x = np.concatenate([before, x, after], axis)
-    return x
+    shape = tuple(length + sum(ends) for length, ends in zip(x.shape, widths))
+    return scatter([x], [_inside(widths)], shape)
 
 
 padded = Op.primitive(
-    "pad",
-    _with_zeros,
-    lambda g, out, x, widths: g[*(slice(a or None, -b or None) for a, b in widths)],
-    code="np.pad({}, {})",
+    "pad", _with_zeros, lambda g, out, x, widths: g[_inside(widths)], code="np.pad({}, {})"
 )
 
 

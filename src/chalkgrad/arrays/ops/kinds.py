@@ -9,7 +9,7 @@ from typing import Any
 
 from ..node import Node
 from ..op import Op, Rule
-from ..tensor import Tensor, call
+from ..tensor import Tensor
 from ..values import Array, Value, numbers_in
 
 
@@ -21,7 +21,7 @@ class Variadic(Op):
         self.rules = _RuleForEach(self.rules[0])  # type: ignore[arg-type, assignment]
 
     def __call__(self, parts: Sequence[object], *settings: object) -> Any:  # type: ignore[override]
-        return call(self, parts, settings)
+        return Tensor.compute(self, parts, settings)
 
     def apply(self, inputs: Sequence[Node], settings: tuple = ()) -> Node:  # type: ignore[override]
         edges = [index for index, x in enumerate(inputs) if x.needs_gradient]

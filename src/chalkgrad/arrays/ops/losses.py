@@ -6,18 +6,18 @@ from ..arithmetic import sigmoid
 from ..op import Op
 from ..values import Value
 from .activations import log_softmax_along, softmax_along
-from .reductions import count_of
+from .reductions import symbolic_count
 
 mean_square = Op.primitive(
     "mean_square",
     lambda error: (error * error).sum() / error.size,
-    lambda g, out, error: g * 2 / count_of(error) * error,
+    lambda g, out, error: g * 2 / symbolic_count(error) * error,
     code="np.mean({} ** 2)",
 )
 half_mean_square = Op.primitive(
     "half_mean_square",
     lambda error: (error * error).sum() / (2 * error.size),
-    lambda g, out, error: g / count_of(error) * error,
+    lambda g, out, error: g / symbolic_count(error) * error,
     code="np.mean({} ** 2) / 2",
 )
 half_sum_of_squares = Op.primitive(
@@ -29,8 +29,8 @@ half_sum_of_squares = Op.primitive(
 binary_cross_entropy = Op.primitive(
     "binary_cross_entropy",
     lambda z, y: np.mean(np.logaddexp(0, z) - y * z),
-    lambda g, out, z, y: g * (sigmoid(z) - y) / count_of(z),
-    lambda g, out, z, y: -g * z / count_of(z),
+    lambda g, out, z, y: g * (sigmoid(z) - y) / symbolic_count(z),
+    lambda g, out, z, y: -g * z / symbolic_count(z),
 )
 
 # A row for each label, with 1 at its class and 0 at the others.
@@ -43,7 +43,7 @@ one_hot = Op.primitive(
 
 
 def _samples_in(z: Value) -> Value | int:
-    return count_of(z, tuple(range(z.ndim - 1)))
+    return symbolic_count(z, tuple(range(z.ndim - 1)))
 
 
 def _cross_entropy_values(z: Value, y: Value) -> Value:

@@ -13,9 +13,9 @@ from ...engine.rules import Axis
 from ..interop.operands import operand
 from ..modes import symbolic
 from ..op import Op, Rule
-from ..tensor import Tensor, call
+from ..tensor import Tensor
 from ..values import Operand, Value
-from .shape import moveaxis, outline, reshape
+from .shape import reshape
 
 # A reduction's result, shaped so that it broadcasts against the reduction's input.
 kept: Callable[..., Value] = rules.lined_up
@@ -33,7 +33,7 @@ def _count(x: Value, axis: Axis) -> int:
 count_along = Op.primitive("count", lambda x, axis: np.float64(_count(x, axis)), None)
 
 
-def count_of(x: Value, axis: Axis = None) -> Value | int:
+def symbolic_count(x: Value, axis: Axis = None) -> Value | int:
     """How many numbers each sum along `axis` has. In a formula it stays a symbol, such as N."""
     return count_along(x, axis) if symbolic.get() and isinstance(x, Tensor) else _count(x, axis)
 
@@ -54,7 +54,7 @@ def reduction(name: str, forward: Callable, rule: Rule, **spelling: Any) -> tupl
 
     def reduce(a: Operand, axis: Axis = None, *, keepdims: bool = False) -> Value:
         axis = axis[0] if type(axis) is tuple and len(axis) == 1 else axis
-        return call(op, (a,), (axis, bool(keepdims)))
+        return Tensor.compute(op, (a,), (axis, bool(keepdims)))
 
     reduce.__name__ = name
     return op, reduce
@@ -68,7 +68,7 @@ sum_along, sum = reduction("sum", rules.total.forward, _spread)
 mean_along, mean = reduction(
     "mean",
     lambda x, axis, keepdims: x.sum(axis, keepdims=keepdims) / _count(x, axis),
-    lambda g, out, x, axis, keepdims: _spread(g / count_of(x, axis), out, x, axis, keepdims),
+    lambda g, out, x, axis, keepdims: _spread(g / symbolic_count(x, axis), out, x, axis, keepdims),
 )
 _extreme = partial(reduction, rule=_to_the_extremes, kink="ties get equal parts")
 max_along, max = _extreme("max", _reducing(np.maximum))
@@ -111,13 +111,12 @@ def prod(a: Operand, axis: Axis = None, *, keepdims: bool = False) -> Value:
     """Multiplies in pairs. The short rule, out / x, fails wherever a factor is 0."""
     a = operand(a)
     axes = _axes(a, axis)
-    shape = np.sum(outline(a), axes, keepdims=keepdims).shape
-    rows = reshape(moveaxis(a, axes, range(len(axes))), [_count(a, axes), *shape])
-    if not len(rows):
-        return sum(rows, axis=0) + 1
-    while half := len(rows) // 2:
-        rows = np.concatenate([rows[:half] * rows[half : 2 * half], rows[2 * half :]])
-    return rows[0].copy() if shape else rows[0]
+    for n in axes:
+        while half := a.shape[n] // 2:
+            first, second, odd_one = np.split(a, [half, 2 * half], n)
+            a = np.concatenate([first * second, odd_one], n)
+    product = sum(a, axes, keepdims=keepdims)  # this only takes away axes of length 1
+    return product if a.size else product + 1
 
 
 def _variance(x: Value, axis: Axis, keepdims: bool, ddof: float) -> Value:
@@ -127,7 +126,7 @@ def _variance(x: Value, axis: Axis, keepdims: bool, ddof: float) -> Value:
 
 def _var_rule(g: Value, out: Value, x: Value, axis: Axis, keepdims: bool, ddof: float) -> Value:
     deviations = x - mean(x, axis, keepdims=True)
-    return kept(g, axis, keepdims) * 2 * deviations / (count_of(x, axis) - ddof)
+    return kept(g, axis, keepdims) * 2 * deviations / (symbolic_count(x, axis) - ddof)
 
 
 def _std_rule(g: Value, out: Value, x: Value, *settings: Any) -> Value:
