@@ -137,10 +137,12 @@ def gates_of(record: Record, steps: list[Box]) -> list[list[Box]]:
 def stages_of(record: Record, steps: list[Box]) -> list[list[Box]]:
     """The steps of each time step, or else of each layer. The loss is a stage of its own.
 
-    A call of a module or a function begins a stage too. A long layer is parted between its gates.
+    A product of two computed matrices, as in attention, begins a stage too, and so does a call
+    of a module or a function. A long layer is parted between its gates.
     """
     ticks = time_steps_of(record)
-    depths = depths_of(record, products_of(record))
+    matmuls = (x for x in record.nodes if x.op is ops.matmul)
+    depths = depths_of(record, products_of(record).union(matmuls))
     calls = [call for call in calls_in(record, steps) if len(call.steps) > 1]
     innermost = {box: call.steps[0] for call in reversed(calls) for box in call.steps}
 
