@@ -5,6 +5,7 @@ import pytest
 
 import chalkgrad as cg
 from chalkgrad import nn
+from chalkgrad.record import record_of
 
 W0 = [[0.1, 0.2], [0.3, -0.4]]
 
@@ -81,3 +82,60 @@ def test_a_loop_numbers_its_data_as_it_does_its_values():
 
     text = shown(loss, w=[1.0, 2.0])
     assert "z₁ = x₁ @ w" in text and "z₂ = x₂ @ w" in text
+
+
+def test_a_number_is_not_named_after_an_equal_one_nearby():
+    low, floor = 0.25, 0.0
+
+    def written(W):
+        h = W * 2
+        h[0] = 0
+        return np.sum(h * floor)
+
+    assert shown(written, W=W0).partition("Backward")[0].count("floor") == 1
+    assert "low" not in shown(lambda W: np.sum(np.clip(W, 0.25, low)), W=W0)
+
+
+def test_a_position_that_a_loop_computes_is_its_number():
+    X, k = np.arange(6.0).reshape(3, 2), 2
+
+    def loss(w):
+        total = 0
+        for t in (1, 2):
+            total = total + (X[t - 1] @ w) * (X[k] @ w)
+        return total
+
+    text = shown(loss, w=[1.0, 2.0])
+    assert "X[0] @ w" in text and "X[1] @ w" in text and "X[k] @ w" in text
+
+
+def test_an_attribute_may_be_called_as_one_of_an_array_is():
+    class Softened:
+        def __init__(self):
+            self.W, self.T, self.size = np.array(W0), 2.0, 3
+
+        def loss(self):
+            return np.sum(np.exp(self.W / self.T)) * self.size
+
+    model = Softened()
+    text = str(cg.derive(model.loss, model))
+    assert "exp(W / T)" in text and "size" in text
+
+
+def test_nothing_of_the_learners_runs_again_for_a_constant():
+    calls = []
+
+    class Settings:
+        @property
+        def scale(self):
+            calls.append("scale")
+            return 2.0
+
+    def shift():
+        calls.append("shift")
+        return 3.0
+
+    settings = Settings()
+    record = record_of(lambda W: np.sum(W * settings.scale + shift()), {"W": W0})
+    calls.clear()
+    assert "W · 2 + 3" in shown(record) and not calls

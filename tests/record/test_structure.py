@@ -190,3 +190,50 @@ def test_names_that_would_be_typeset_alike_differ():
         return np.sum(h)
 
     assert "h₂ = tanh(h1)" in shown(loss, h1=ROWS)
+
+
+def in_halves(z, picked):
+    out, is_positive = np.zeros_like(z), z >= 0
+    out[is_positive] = 1 / (1 + np.exp(-z[is_positive]))
+    powers = np.exp(z[picked(z)])
+    out[~is_positive] = powers / (1 + powers)
+    return out
+
+
+def by_its_size(z):
+    small = np.exp(-np.abs(z))
+    return np.where(z >= 0, 1 / (1 + small), small / (1 + small))
+
+
+def cut_off(z):
+    h = z.copy()
+    h[h < 0] = 0
+    return h
+
+
+def with_a_notch(z):
+    return np.where(np.abs(z - 3) < 0.01, 0, sigmoid(z))
+
+
+@pytest.mark.parametrize(
+    ("helper", "formula"),
+    [
+        (partial(in_halves, picked=lambda z: ~(z >= 0)), "σ(z)"),
+        (partial(in_halves, picked=lambda z: z >= 0), "in_halves(z)"),
+        (by_its_size, "σ(z)"),
+        (cut_off, "relu(z)"),
+        (with_a_notch, "with_a_notch(z)"),
+    ],
+)
+def test_a_helper_is_an_activation_by_its_steps_and_not_by_its_numbers(helper, formula):
+    def loss(w):
+        z = 2 * w
+        h = helper(z)
+        return np.sum(h**2)
+
+    assert f"  h = {formula}" in shown(loss, w=[-0.5, 0.5])
+
+
+def test_a_saturated_sigmoid_is_not_merged_but_is_known():
+    record = record_of(lambda z: 1 / (1 + np.exp(-z)), {"z": 40.0})
+    assert record.root.op.name == "divide" and record.activations[record.root].op.name == "sigmoid"

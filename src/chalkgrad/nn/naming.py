@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import TypeVar
 
 from .layers import Sequential
@@ -37,19 +37,26 @@ def repeated(names: Iterable[str]) -> set[str]:
     return {name for name, count in Counter(names).items() if count > 1}
 
 
-def textbook_names(model: Module) -> Iterator[tuple[object, str]]:
-    """For each Sequential, the paths "0.w" and "0.b" with W₁ and b₁, and layers with z₁ and h₁."""
+def textbook_names(model: Module) -> dict[object, list[str]]:
+    """For each Sequential, W₁ and b₁ by the paths "0.w" and "0.b", and z₁ and h₁ by a layer's id.
+
+    A layer has a name for each place at which it stands.
+    """
+    names = defaultdict[object, list[str]](list)
     for path, stack in model.named_modules():
+        if not isinstance(stack, Sequential):
+            continue
         prefix, count = f"{path}." if path else "", 0
-        for place, layer in enumerate(stack.layers if isinstance(stack, Sequential) else []):
-            weights = dict(layer.named_parameters() if isinstance(layer, Module) else ())
-            letters = {key: _letter_of(key, weight.ndim) for key, weight in weights.items()}
+        for place, layer in enumerate(stack.layers):
+            weights = layer.named_parameters() if isinstance(layer, Module) else ()
+            letters = {key: _letter_of(key, weight.ndim) for key, weight in weights}
             count += "W" in letters.values()
             if count and None not in letters.values():
                 number = str(count).translate(_SUBSCRIPTS)
-                yield id(layer), f"{prefix}{'z' if weights else 'h'}{number}"
+                names[id(layer)].append(f"{prefix}{'z' if letters else 'h'}{number}")
                 for key, letter in letters.items():
-                    yield f"{prefix}{place}.{key}", f"{prefix}{letter}{number}"
+                    names[f"{prefix}{place}.{key}"].append(f"{prefix}{letter}{number}")
+    return names
 
 
 def _letter_of(key: str, ndim: int) -> str | None:
@@ -61,8 +68,8 @@ def _letter_of(key: str, ndim: int) -> str | None:
 
 def weight_names(model: Module) -> dict[str, str]:
     """For the path of each weight, the one name that pictures, plots and reports give it."""
-    textbook = dict(textbook_names(model))
-    wishes = {path: p.name or textbook.get(path, path) for path, p in model.named_parameters()}
+    textbook = textbook_names(model)
+    wishes = {path: p.name or textbook.get(path, [path])[0] for path, p in model.named_parameters()}
     return Namespace().for_all(wishes)
 
 

@@ -1,7 +1,13 @@
 """The record of one backward pass, in the learner's own names. Every view reads this.
 
-record.py builds the record, out of the boxes and arrows of boxes.py. calculus.py works out their
-formulas in the algebra of algebra.py, and printing.py and latex.py print them.
+record.py builds the record, out of the boxes and arrows of boxes.py:
+
+- copying.py makes one node of an activation (activations.py) or of a helper function (helpers.py);
+- grouping.py chooses the nodes that get a box, and names.py names them;
+- data.py and spelling.py find what the learner typed for each constant, and symbols.py names those.
+
+calculus.py works out the formulas in the algebra of algebra.py, and printing.py and latex.py print
+them.
 """
 
 from .boxes import Arrow, Box

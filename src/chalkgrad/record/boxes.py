@@ -173,9 +173,15 @@ class Arrow:
         self.record, ends = self.source.record, (self.consumer, self.source)
         self.start, self.end = ends[::-1] if self.record.is_forward else ends
 
+    @np.errstate(all="ignore")
     def propagate(self, derivative: Carried, apply_rule: ApplyRule = vjp) -> Carried:
-        """Take a derivative from its start to its end."""
-        return propagate(self.path, derivative, apply_rule, self.record.is_forward)
+        """Take a gradient back along its edges, or in forward mode a tangent forwards."""
+        is_forward = self.record.is_forward
+        cross = apply_forward_rule if is_forward else contribution_of
+        edges = reversed(self.path) if is_forward else self.path
+        for node, index in edges:
+            derivative = cross(node, index, derivative, apply_rule)  # type: ignore[assignment]
+        return derivative
 
     @cached_property
     def contribution(self) -> Array:
@@ -189,6 +195,7 @@ class Arrow:
 
     @property
     def passes_on_one(self) -> bool:
+        """Whether it only adds a number to something whose gradient is always 1."""
         return self.start.has_unit_gradient and all(
             x.op is ops.add and x.size == 1 for x, _ in self.path
         )
@@ -253,18 +260,6 @@ def contribution_of_all(arrows: list[Arrow], upstream: Formula | None) -> Formul
 
 def called(function: str, arguments: list[Sum], shape: Shape) -> Sum:
     return lone(Applied(Op(function, np.asarray, [None]), (*arguments,), shape, function))
-
-
-@np.errstate(all="ignore")
-def propagate(
-    path: list[tuple[Node, int]], derivative: Carried, apply_rule: ApplyRule, forwards: bool = False
-) -> Carried:
-    """Take a gradient back along these edges, or a tangent forwards."""
-    cross = apply_forward_rule if forwards else contribution_of
-    edges = reversed(path) if forwards else path
-    for node, index in edges:
-        derivative = cross(node, index, derivative, apply_rule)  # type: ignore[assignment]
-    return derivative
 
 
 def sum_of(terms: list[Formula]) -> Formula:

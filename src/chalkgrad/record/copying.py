@@ -11,7 +11,7 @@ from ..tracing.watch import FunctionCall, Site
 from .activations import SOFTPLUS, Activation, activations_at
 from .data import Constants
 from .helpers import HelperCall, helper_calls, step_for
-from .names import calls_of
+from .modules import calls_of
 
 Opened = bool | Collection[object]  # all of the helper functions, or these, or those of these names
 

@@ -15,8 +15,8 @@ from ..arrays import Array, Node, Shape, ancestors, comparison_of, ops, varies
 from ..tracing.loss import Run
 from ..tracing.watch import Variable
 from ..usercode.syntax import function_called_by, operands_of
-from .names import calls_of
-from .spelling import Speller, leaf, numbers_of, spelled_op
+from .modules import calls_of
+from .spelling import Speller, array_of, leaf, spelled_op
 
 MAX_ROWS = 300  # of an array that is searched for the row that a loop took from it
 MAX_STEPS_TO_A_MASK = 300  # that are searched for constants
@@ -53,7 +53,7 @@ class Constants(Speller):
         if node in self._done:
             return
         self._done.add(node)
-        for place, x in enumerate(node.inputs):
+        for place, x in enumerate(node.inputs, -len(node.inputs)):
             if not varies(x) and x not in self.spellings:
                 found = self._typed_for(node, place, x.value)
                 if x not in self.names and (found := found or self._copied_from(x)):
@@ -80,19 +80,22 @@ class Constants(Speller):
         return None
 
     def _typed_for(self, node: Node, place: int, value: Array) -> Node | None:
-        """The operand of the learner's that gave `value` as this input of the node."""
-        if not (site := self.watch.site_of(node)):
+        """The operand of the learner's that gave `value` as an input, counted from the right."""
+        # A write is recorded only when the array is next read, so its site says nothing of it.
+        if node.op is ops.setitem or not (site := self.watch.site_of(node)):
             return None
         syntax, op = self.syntax_of(site), node.op
         # The elements of a list, as for np.concatenate, are operands too.
         operands = [y for x in operands_of(syntax) for y in getattr(x, "elts", [x])]
         found = [self.verified(x, site, value) for x in operands]
         candidates = {x for x in found if x and not (x.needs_gradient and x in self.graph)}
-        # Any other function may have a number of its own that happens to equal an operand.
-        is_direct = function_called_by(syntax) in (None, op.name, "dot", "power", "pow", "clip")
+        # A larger function may have a number of its own that happens to equal an operand.
+        is_operator = not isinstance(syntax, ast.Call)
+        is_direct = is_operator or function_called_by(syntax) in (op.name, "dot", "power", "pow")
         if is_direct and op.elementwise and len(candidates) > 1:
             return found[place]
-        return candidates.pop() if len(candidates) == 1 and (is_direct or value.shape) else None
+        is_sure = is_direct or value.shape or op in (ops.maximum, ops.minimum)  # as in np.clip
+        return candidates.pop() if is_sure and len(candidates) == 1 else None
 
     def _index(self, node: Node, key: tuple, place: int) -> Node | None:
         """One part of an index, if it is a position or an array of data."""
@@ -177,7 +180,7 @@ def arrays_among(variables: list[Variable]) -> list[tuple[str, object, Array]]:
     found = {}
     for name, holder, *_ in variables:
         is_step = isinstance(holder, Node) and varies(holder)
-        array = None if is_step or id(holder) in found else numbers_of(holder)
+        array = None if is_step or id(holder) in found else array_of(holder)
         if array is not None and array.ndim:
             found[id(holder)] = name, holder, array
     return list(found.values())

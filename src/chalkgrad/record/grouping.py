@@ -3,7 +3,7 @@
 from ..arrays import Node, ops, varies
 from ..nn.naming import repeated
 from .helpers import HelperStep
-from .names import calls_of
+from .modules import calls_of
 
 MAX_STEPS_IN_A_BOX = 6
 COST_IN_A_SUM = 1 / 10  # of each step of `w[0] * x[0] + w[1] * x[1] + ...`, which reads as one

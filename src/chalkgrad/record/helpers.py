@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..arrays import Array, Node, Op, Value, backpropagate, ops, rebuilt, recomputed
+from ..arrays import Array, Node, Op, Value, ancestors, backpropagate, ops, rebuilt, recomputed
 from ..tracing.watch import FunctionCall, Site, Watch
 from .data import masks_of
 
@@ -30,35 +30,21 @@ class HelperStep(Op):
 
 def helper_calls(watch: Watch, nodes: list[Node]) -> Iterator[HelperCall]:
     """The calls that can be one step, where `nodes` are the graph. Outer ones come first."""
-    last_use = {x: watch.order_of(node) for node in nodes for x in node.inputs}
+    last_use = {x: watch.order_of(node) for node in nodes for x in node.inputs} | {nodes[-1]: 0}
     for call in watch.calls:
-        result = watch.node_for(call.result)
-        is_in_graph = result in last_use or result is nodes[-1]
-        if not (result and is_in_graph and call.caller and call.short_name.isidentifier()):
-            continue
-        steps, outside = _steps_since(call.start, result, watch)
+        if watch.node_for(call.result) not in last_use or not call.caller or "<" in call.name:
+            continue  # a lambda or a comprehension has no name to go by
+        made = ancestors(call.result, oldest=call.start)
+        steps = [watch.unwatched.get(x, x) for x in made if x.op]
+        outside = {x for step in steps for x in step.inputs if x.needs_gradient}.difference(steps)
         given = map(watch.node_for, map(Site(call, call.start).value_of, call.parameters))
-        if len(outside) != 1 or outside[0] not in given or len(steps) < 2:
+        if len(outside) != 1 or outside.isdisjoint(given) or len(steps) < 2:
             continue
-        is_sealed = all(last_use[x] < call.end for x in steps[:-1])
+        is_sealed = all(last_use.get(x, call.end) < call.end for x in steps[:-1])
         # A write into its argument may have been made before the call, and recorded only inside.
-        writes = any(x.op is ops.setitem and x.inputs[0] is outside[0] for x in steps)
+        writes = any(x.op is ops.setitem and x.inputs[0] in outside for x in steps)
         if is_sealed and not writes and not any(x.op in _PRODUCTS for x in steps):
-            yield HelperCall(call, outside[0], steps)
-
-
-def _steps_since(start: int, result: Node, watch: Watch) -> tuple[list[Node], list[Node]]:
-    """The steps that led to `result` since a tick, and the older values that they start from."""
-    found, steps, outside = [result], [], []
-    seen = {result}
-    for node in found:
-        if node.op and watch.order_of(node) > start:
-            steps.append(node)
-            found += [x for x in dict.fromkeys(node.inputs) if x not in seen]
-            seen.update(node.inputs)
-        elif node.needs_gradient:
-            outside.append(node)
-    return sorted(steps, key=lambda x: x.order), outside
+            yield HelperCall(call, outside.pop(), steps)
 
 
 def step_for(helper: HelperCall, arguments: list[Node]) -> Node:

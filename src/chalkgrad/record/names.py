@@ -1,89 +1,38 @@
 """What things are called. Names never affect a number."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable
-from contextlib import redirect_stdout
+from collections.abc import Iterator
 from itertools import cycle
 from typing import TYPE_CHECKING
 
 from ..arrays import (
-    NO_METADATA,
     Node,
-    ancestors,
-    node_of,
-    recording,
-    switched,
+    ops,
+    varies,
 )
-from ..nn import Module
 from ..nn.naming import repeated, textbook_names
-from ..tracing.protection import protected
-from ..tracing.watch import Variable, Watch
-from ..usercode.attempts import Attempt
-from ..usercode.reach import Snapshot
+from ..tracing.watch import Variable
+from .grouping import group_outputs, is_activation
+from .modules import calls_of, short_name
 
 if TYPE_CHECKING:
     from .record import Record
 
-# A module, when its call began, and the positional and keyword arguments.
-Call = tuple[Module, int, tuple[object, ...], dict[str, object]]
 _OUTPUT_OF = {"MaxPool2d": "pooled", "Flatten": "flat", "Dropout": "dropped"}
 _OUTPUT_OF |= dict.fromkeys(("LayerNorm", "BatchNorm1d"), "normed")
 
 
-def calls_of(node: Node) -> tuple[Call, ...]:
-    """The calls of modules that returned this node, the innermost first."""
-    return (node.metadata or NO_METADATA).calls
-
-
 def identity_of(node: Node) -> object:
     """A weight has a new node after each step, and is still the same weight."""
-    return node.metadata or node if node and node.op is None else node
+    return node if node.op else node.metadata or node
 
 
-def given_names(nodes: list[Node], offers: Iterable[tuple[str, object]]) -> dict[Node, str]:
-    """Each node's own `name=`, or else the first name that is offered for it."""
-    names = {identity_of(x): name for name, x in reversed(list(offers)) if isinstance(x, Node)}
-    found = {x: (x.metadata or NO_METADATA).name or names.get(identity_of(x)) for x in nodes}
-    return {x: str(name) for x, name in found.items() if name is not None}
-
-
-def modules_of(nodes: list[Node], variables: list[Variable]) -> list[Module]:
-    """Every module in sight, the largest first, as its paths say the most."""
-    found = [call[0] for node in nodes for call in calls_of(node)] + [x.value for x in variables]
-    distinct = {id(x): x for x in found if isinstance(x, Module)}.values()
-    return sorted(distinct, key=lambda module: -len(module.named_modules()))
-
-
-def short_name(module: Module, path: str) -> str:
-    """The module at "blocks.0.attention" is "attention". A Sequential's "2" goes by its class."""
-    return (re.search(r"[^\W\d]\w*[.\d]*$", path) or [type(module).__name__])[0]
-
-
-def watch_modules(loss: Node) -> Watch:
-    """The variables that the learner's `forward` methods had while they made this loss.
-
-    They are gone by now, and noting them in every call would slow training down. So each outermost
-    call runs once more, leaving no trace, and its nodes are paired with those of the first run.
-    """
-    calls, start = {}, loss.order + 1
-    for node in reversed(ancestors(loss)):
-        if calls_of(node) and node.order < start:
-            _, start, _, _ = calls[node] = calls_of(node)[-1]
-    pairs, snapshot = [], Snapshot({"calls": list(calls.values())})
-    with (
-        protected(snapshot.places),
-        snapshot.borrowed(),
-        redirect_stdout(None),
-        switched(recording),
-        Watch() as watch,
-    ):
-        for node, (module, _, inputs, settings) in reversed(calls.items()):
-            # The module may have changed since. Then names are missing.
-            with Attempt(TypeError, ValueError):
-                pairs.append((node, node_of(module(*inputs, **settings))))
-    watch.pair(pairs)
-    return watch
+def given_names(nodes: list[Node], offers: list[Variable]) -> dict[Node, Variable]:
+    """Each node's `name=`, or else its first variable. A helper's argument is the last choice."""
+    named = [Variable(str(x.metadata.name), x) for x in nodes if x.metadata and x.metadata.name]
+    offers = sorted(named + offers, key=lambda x: x.is_borrowed)
+    first = {identity_of(x.value): x for x in reversed(offers) if isinstance(x.value, Node)}
+    return {x: first[identity_of(x)] for x in nodes if identity_of(x) in first}
 
 
 def by_their_keys(names: dict[Node, str]) -> dict[Node, str]:
@@ -93,7 +42,27 @@ def by_their_keys(names: dict[Node, str]) -> dict[Node, str]:
     return {x: called if short[called] in unclear else short[called] for x, called in names.items()}
 
 
-def result_names(record: "Record") -> dict[Node, str]:
+def box_names(record: "Record") -> dict[Node, str]:
+    """The nodes that get a box, in topological order, each with a name of its own."""
+    given, own, namespace = record.given, record.own, record.namespace
+    results = _result_names(record)
+    outputs = group_outputs(record.nodes, results | given, record.consumers, record.merges_steps)
+    record.named = own | _layer_names(outputs[:-1], record)
+    # An activation's name for its argument says nothing of this network.
+    activation_of = {x.inputs[0]: x for x in outputs if is_activation(x) and x in own}
+    borrowed = {x: given[x] for x in given if x not in activation_of}
+    last = {record.root: "out" if record.is_layer else "loss"}
+    wishes = by_their_keys(last | results | _term_names(record) | borrowed | record.named)
+    names: dict[Node, str] = {}
+    # A parameter keeps its name, even if that variable is set again.
+    for nodes in (filter(varies, record.parameters.values()), [record.root], outputs):
+        names |= namespace.for_all({x: wishes[x] for x in nodes if x in wishes and x not in names})
+    inputs = [x for x in outputs if x not in names and x in activation_of and x.op]
+    names |= namespace.for_all({x: _input_name(names[activation_of[x]]) for x in inputs})
+    return {x: names.get(x) or namespace.numbered("t") for x in outputs}
+
+
+def _result_names(record: "Record") -> dict[Node, str]:
     """What a function with variables of its own returns is called after it, as in attention_out."""
     watch, names = record.run.watch, {}
     for call in watch.calls:
@@ -105,37 +74,41 @@ def result_names(record: "Record") -> dict[Node, str]:
     return names
 
 
-def input_name(output: str) -> str:
+def _term_names(record: "Record") -> dict[Node, str]:
+    """In `loss += ...`, each term is called after the sum."""
+    running = repeated(record.given.values())
+    sums = (x for x in record.nodes if x.op is ops.add and record.given.get(x) in running)
+    return {x: record.given[y] for y in sums for x in y.inputs if x.op and not x.shape}
+
+
+def _input_name(output: str) -> str:
     """What goes into the activation that gives h1 is z1, and into that of a gate f, z_f."""
-    stem, number = re.fullmatch(r"(?s)(.*?)(_?\d+|\[\d+\]|)", output).groups()  # type: ignore[union-attr]
+    stem = re.sub(r"(_?\d+|\[\d+\])$", "", output)
+    number = output.removeprefix(stem)
     is_gate = len(stem) == 1 and stem in "figocru"
     letter = "Z" if stem.isupper() else "z"
     return f"{letter}_{stem}{number}" if is_gate else letter + number
 
 
-def layer_names(nodes: list[Node], record: "Record") -> dict[Node, str]:
+def _layer_names(nodes: list[Node], record: "Record") -> dict[Node, str]:
     """A Sequential's "0.w", "0.b" and "2.w" read as W₁, b₁ and W₂; its values as z₁, h₁ and z₂.
 
     Any other unnamed output of a model's part is called after that part, as in attention_out.
     """
-    textbook = {key: x for module in record.modules[::-1] for key, x in textbook_names(module)}
-    # One ReLU may stand at several places of a Sequential, and has a name at each.
-    places = defaultdict(list)
-    for key, called in dict.fromkeys(
-        x for module in record.modules[:1] for x in textbook_names(module)
-    ):
-        places[key].append(called)
-    names_in_turn = {key: cycle(called) for key, called in places.items()}
+    textbook: dict[object, Iterator[str]] = {}
+    for model in reversed(record.modules):
+        # One ReLU may stand at several places of a Sequential, and takes their names in turn.
+        textbook |= {key: cycle(names) for key, names in textbook_names(model).items()}
     names = {}
     for x in nodes:
-        calls = () if x in record.given else calls_of(x)
-        for module, *_ in calls:
-            if id(module) in textbook and (x.op.activation or module.named_parameters()):
-                names[x] = next(names_in_turn.get(id(module), iter(())), textbook[id(module)])
-                break
-            if path := record.paths.get(id(module)):
-                part = short_name(module, path)
-                names[x] = _OUTPUT_OF.get(part, f"{part}_out")
         if record.given.get(x) in textbook:
-            names[x] = textbook[record.given[x]]
+            names[x] = next(textbook[record.given[x]])
+        elif x not in record.given:
+            for module, *_ in calls_of(x):
+                if id(module) in textbook and (x.op.activation or module.named_parameters()):
+                    names[x] = next(textbook[id(module)])
+                    break
+                if path := record.paths.get(id(module)):
+                    part = short_name(module, path)
+                    names[x] = _OUTPUT_OF.get(part, f"{part}_out")
     return names

@@ -5,14 +5,15 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from itertools import starmap
 
 import numpy as np
 
 from ..arrays import Array, Node, Tensor, ancestors, gradients_of, ops, varies
 from ..nn import Module
-from ..nn.naming import Namespace, repeated
+from ..nn.naming import Namespace
 from ..tracing.loss import Loss, Run, loss_for, one_number
-from ..tracing.watch import Site, Variable, callers_variables
+from ..tracing.watch import Site, Variable, callers_variables, held_by
 from .algebra import Count
 from .boxes import Arrow, Box
 from .calculus import Calculus
@@ -20,17 +21,8 @@ from .closed_form import meant_graph
 from .copying import GraphCopy, Opened
 from .data import Constants
 from .formula import Writer, name, number
-from .grouping import group_outputs, is_activation
-from .names import (
-    by_their_keys,
-    given_names,
-    identity_of,
-    input_name,
-    layer_names,
-    modules_of,
-    result_names,
-    watch_modules,
-)
+from .modules import modules_of, watch_modules
+from .names import box_names, given_names, identity_of
 from .printing import Derivative, listed
 from .symbols import writer_for
 
@@ -57,10 +49,12 @@ class Record:
         activations: For a node, the one step that equals it, even if its steps were not merged.
         seed: The box whose gradient is known from the start.
         literals: The constants that formulas have mentioned so far, by name.
+        unnamed: Those of them that have no name of the learner's, and are c1, c2 and so on.
         counts: The name of each count that formulas have mentioned so far, such as N.
     """
 
     is_forward, input, seed_formula = False, "", number(1)  # see forward.py
+    named: dict[Node, str]  # the names of `own`, and those that come from a model's layers
     loss_at: Callable[[dict[str, Array]], float] | None = None  # runs the user's function again
 
     def __init__(
@@ -82,12 +76,12 @@ class Record:
         self.literals: dict[str, Array] = {}
         self.counts: dict[Count, str] = {}
         self.unnamed: set[str] = set()
-        offers = [*run.parameters.items()]
-        offers += [(path, p.last_node) for x in self.modules for path, p in x.named_parameters()]
-        names = given_names(originals, offers + [x[:2] for x in run.variables])
-        own = given_names(originals, offers + [x[:2] for x in run.variables if not x.is_borrowed])
+        weights = [*run.parameters.items()]
+        weights += [(path, p.last_node) for x in self.modules for path, p in x.named_parameters()]
+        given = given_names(originals, [*starmap(Variable, weights), *run.variables])
+        own = {x: given[x].name for x in given if not given[x].is_borrowed}
         self.constants = Constants(run, set(originals), own)
-        self.graph = GraphCopy(originals, self.constants, names, find_idioms, opened)
+        self.graph = GraphCopy(originals, self.constants, given, find_idioms, opened)
         self.copies, self.activations = self.graph.copies, self.graph.meanings
         self.root = self.copies[run.loss]
         self.nodes = list(filter(varies, ancestors(self.root))) or [self.root]
@@ -97,8 +91,9 @@ class Record:
                 self.consumers.setdefault(x, []).append(node)
         self._by_identity = {identity_of(node): copy for node, copy in self.copies.items()}
         self.parameters = {key: y for key, p in run.parameters.items() if (y := self.copy_of(p))}
-        self.given, self.own = ({self.copies[x]: found[x] for x in found} for found in (names, own))
-        self.boxes = self._boxes()
+        self.given = {self.copies[x]: given[x].name for x in given}
+        self.own = {self.copies[x]: own[x] for x in own}
+        self.boxes = [Box(self, x, called) for x, called in box_names(self).items()]
         self.box_of = {box.node: box for box in self.boxes}
         self.box_names = {box.name for box in self.boxes}
         self.loss = self.seed = self.boxes[-1]
@@ -109,7 +104,8 @@ class Record:
 
     def copy_of(self, x: Tensor | Node) -> Node | None:
         """This record's node for one of the user's. A weight is found after a step, too."""
-        return self._by_identity.get(identity_of(x.last_node if isinstance(x, Tensor) else x))
+        node = held_by(x)
+        return node and self._by_identity.get(identity_of(node))
 
     @cached_property
     def gradients(self) -> dict[Node, Array]:
@@ -119,37 +115,13 @@ class Record:
             return gradients_of(self.root, dout)
         return gradients_of(self.root)
 
-    def _boxes(self) -> list[Box]:
-        given, namespace = self.given, self.namespace
-        results = result_names(self)
-        outputs = group_outputs(self.nodes, results | given, self.consumers, self.merges_steps)
-        last = {self.root: "out" if self.is_layer else "loss"}
-        # An activation's name for its argument says nothing of this network.
-        feeding = {x.inputs[0]: x for x in outputs if is_activation(x) and x in self.own}
-        borrowed = {x: called for x, called in given.items() if x not in feeding}
-        self.named = self.own | layer_names(outputs[:-1], self)
-        terms = {x: self.consumers[x][0] for x in outputs[:-1] if x.op and not x.shape}
-        sums = {x: given[y] for x, y in terms.items() if y.op is ops.add and y in given}
-        running = repeated(given.values())
-        sums = {x: called for x, called in sums.items() if called in running}
-        wishes = by_their_keys(last | results | sums | borrowed | self.named)
-        # A parameter keeps its name, even if that variable is set again.
-        names: dict[Node, str] = {}
-        for nodes in (filter(varies, self.parameters.values()), [self.root], outputs):
-            names |= namespace.for_all(
-                {x: wishes[x] for x in nodes if x in wishes and x not in names}
-            )
-        unnamed = [x for x in outputs if x not in names and x in feeding and x.op]
-        names |= namespace.for_all({x: input_name(names[feeding[x]]) for x in unnamed})
-        return [Box(self, x, names[x] if x in names else namespace.numbered("t")) for x in outputs]
-
     def _arrows(self) -> list[Arrow]:
         arrows: list[Arrow] = []
         for box in reversed(self.boxes):
             if not box.has_gradient:
                 continue
-            box.has_unit_gradient = box.is_number and all(x.passes_on_one for x in box.uses)
-            box.has_unit_gradient &= len(box.uses) < 2 and not self.is_layer
+            if box.is_number and len(box.uses) < 2 and not self.is_layer:
+                box.has_unit_gradient = all(x.passes_on_one for x in box.uses)
             paths = [[(box.node, index)] for index in reversed(box.node.edges)]
             while paths:
                 path = paths.pop()

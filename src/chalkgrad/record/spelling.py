@@ -104,7 +104,7 @@ class Speller:
 
     def _graph_of(self, tree: ast.expr, site: Site) -> Node:
         name, holder = self._find(tree, site)
-        if (value := numbers_of(holder)) is not None:
+        if (value := array_of(holder)) is not None:
             return self._variable(name, holder, value, site)
         of = partial(self._graph_of, site=site)
         match tree:
@@ -133,8 +133,8 @@ class Speller:
                 return _evaluated(code, [self.as_index(of(x)) for x in parts], "index")
             case ast.Call(function):
                 code, (_, *parts) = _with_blanks(tree)
-                if name := _numpy_name(self._find(function, site)[1]):
-                    return _call(f"np.{name}", code, [*map(of, parts)])
+                if in_numpy := _numpy_name(self._find(function, site)[1]):
+                    return _call(f"np.{in_numpy}", code, [*map(of, parts)])
                 if isinstance(function, ast.Attribute):  # a method of an array
                     inputs = [*map(of, [function.value, *parts])]
                     return _call(f"{{}}.{function.attr}", code, inputs)
@@ -188,7 +188,7 @@ class Speller:
             if source and (varies(source) or source in self.names):
                 return source
         elif source and source.op is ops.count_along:
-            return self.named(_count(*source.inputs, *source.settings), local.name)
+            return self.named(_count(source.inputs[0], *source.settings), local.name)
         elif source and source is not node:
             self.definitions[node] = source
         if node.shape:
@@ -210,8 +210,11 @@ class Speller:
         return node if node and node.shape == value.shape else None
 
 
-def numbers_of(x: object) -> Array | None:
-    """Any other library's array may have to be loaded, or fetched from a GPU, and is left alone."""
+def array_of(x: object) -> Array | None:
+    """The numbers in a variable, if it is a number or an array.
+
+    Any array but those of NumPy and pandas may have to be loaded or fetched, and is left alone.
+    """
     x = held_by(x)
     if isinstance(x, Node):
         return x.value
@@ -224,7 +227,7 @@ def numbers_of(x: object) -> Array | None:
 
 
 def _count(x: Node, axis: int | None) -> Node:
-    return Node(np.int64(np.size(x.value, axis)), ops.count_along, [x], (x.value, axis))
+    return Node(leaf(np.size(x.value, axis)).value, ops.count_along, [x], (x.value, axis))
 
 
 def _numpy_name(function: object) -> str | None:

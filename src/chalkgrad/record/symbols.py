@@ -36,7 +36,7 @@ def writer_for(record: "Record") -> Writer:
     wishes = by_their_keys({x: constants.names[x] for x in nodes if x in constants.names})
     # Each use of an array has a leaf of its own, and all of those share a symbol.
     keys = {x: (wishes[x], *_numbers(x.value)) for x in wishes if x not in symbols}
-    chosen = namespace.for_all({key: key[0] for key in keys.values()})
+    chosen = namespace.for_all({key: wishes[x] for x, key in keys.items()})
     for x, key in keys.items():
         record.literals[chosen[key]] = x.value
         if x.op is ops.count_along:

@@ -81,7 +81,7 @@ class FunctionCall:
     start: int
     end: float = math.inf
     code: CodeType = None  # type: ignore[assignment]  # None only in a Watch without values
-    result: object = None
+    result: Any = None
     caller: "Site | None" = None
     shared: Mapping[str, object] = field(default_factory=dict)
     history: dict[str, list[Variable]] = field(default_factory=dict)
