@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ..arrays import Node, ops
 from ..nn import Module
 from ..record import Box, Record
-from ..record.names import calls_of, short_name
+from ..record.modules import calls_of, short_name
 
 MAX_STEPS = 5  # in one layer of a picture
 MAX_WEIGHTS_TRIED = 16  # as the one that a recurrence goes through
