@@ -144,6 +144,9 @@ def before_the_update(code):
         "if epoch == 10**6:\n    dW1[0] = dW1[1]",
         "if 2 < epoch < 6:\n    dW1 = X.T @ (d @ W2.T)",
         "if epoch % 2 == 0:\n    pass\nelse:\n    dW1 = X.T @ (d @ W2.T)",
+        "if epoch > 10**6:\n    dW1 = X.T @ (d @ W2.T)\nelse:\n    dW1 = 1 * dW1",
+        "if epoch > 10**6:\n    dW1 = X.T @ (d @ W2.T)\ndW1 += 0.01 * W1",
+        "late = epoch > 10**6\nif late:\n    dW1 = X.T @ (d @ W2.T)",
     ],
 )
 def test_a_wrong_gradient_on_some_passes_is_not_right(code, checked):
@@ -165,6 +168,65 @@ def test_a_wrong_gradient_on_some_passes_is_not_right(code, checked):
 def test_other_late_code_costs_no_verdict(code, checked):
     report = checked(before_the_update(code))
     assert report, str(report)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "dW1 += max(0, epoch - 10**6) * W1 ** 2",
+        "dW1 += W1 ** 2 * 0.1 * min(1, epoch // 10**6)",
+        "dW1 += np.clip(epoch - 10**6, 0, 1) * X.T @ h",
+        "dW1 += 1 / (1 + np.exp(300 - epoch / 10**4)) * W1 ** 2",
+        "dW1 += np.where(epoch == 10**6, W1 ** 2, 0)",
+        "dW1 = X.T @ ((d @ W2.T) * (1 - (epoch < 10**6) * h ** 2))",
+        "over = epoch - 10**6\nramp = max(0, over)\ndW1 += ramp * W1 ** 2",
+        "def penalty(W, strength): return strength * W ** 2\ndW1 += penalty(W1, epoch // 10**6)",
+        "def ramp(): return epoch // 10**6\ndW1 += ramp() * W1 ** 2",
+    ],
+)
+def test_a_term_that_a_count_switches_later_is_not_right(code, checked):
+    report = checked(before_the_update(code))
+    assert report.verdict == "unknown" and "switched on or off" in report.summary, str(report)
+
+
+def test_a_term_that_an_outer_loop_switches_on_is_not_right(checked):
+    code = TRAIN.replace(
+        "        for rows", "        penalty = max(0, epoch - 10**6)\n        for rows"
+    )
+    assert "line 14: `dW1 = " in checked(SETUP + code + "train()").summary
+
+
+def test_a_term_that_a_fixed_setting_hides_is_listed(checked):
+    report = checked(SETUP + TRAIN + "train()")
+    assert report and "multiplied by 0 in each step that I checked: net.py, line 13." in str(report)
+
+
+def test_a_factor_that_is_off_only_at_some_times_is_checked(checked):
+    loop = """\
+w = 0.5
+for epoch in range(50):
+    state, slope = 0.3, 0.0
+    for t in range(4):
+        state, slope = (t > 0) * w * state + X[t, 0], (t > 0) * (state + w * slope)
+    loss = (state - 2) ** 2 / 2
+    w -= lr * (state - 2) * slope
+"""
+    report = checked(SETUP + loop)
+    assert report and not report.not_checked, str(report)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "!python two.py",
+        "%%bash\npython3 -u two.py",
+        "import os\nos.system('python two.py')",
+        "get_ipython().system('python two.py')",
+    ],
+)
+def test_a_script_that_was_not_run_leaves_the_verdict_open(cell, checked):
+    report = checked(notebook(SETUP, LOOP, cell), "net.ipynb")
+    assert report.verdict == "unknown" and "cell 3" in report.summary and "%run" in str(report)
 
 
 def test_other_code_that_never_ran_is_only_listed(checked):
@@ -204,7 +266,7 @@ def test_the_real_run_is_watched_from_its_own_start(epochs, is_finished, checked
     )
     loop = f"w = 1.0\nfor epoch in range({epochs}):\n    for x in (1.0, 1.0):\n"
     checked(loop + "        loss = (w * x) ** 2 / 2\n        w -= 0.01 * w * x * x\n")
-    run = steps[0].body.run
+    run = steps[0].watched
     assert (run.is_finished, run.passes == 6) == (is_finished, is_finished)
     assert is_finished or run.planned == 2 * epochs
     assert all(np.isclose(point["w"], 0.99**passes) for passes, point in run.history.items())

@@ -16,8 +16,9 @@ from pathlib import Path
 
 from ..arrays import number_from
 from ..usercode.lines import running_lines
-from .program import ProgramCheck, unknown
+from .program import ProgramCheck
 from .report import Report
+from .running.no_verdict import unknown
 
 GRACE = 5  # seconds for the process to start, and to say at which line its time ran out
 MAX_BYTES = 4 * 2**30

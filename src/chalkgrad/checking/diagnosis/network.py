@@ -1,6 +1,5 @@
 """What can be measured on a network's computation graph, whichever way its code is written."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple
@@ -22,7 +21,11 @@ from ...arrays import (
 from ...arrays.curvature import Curvature, curvature_of
 from ...record import Record
 from ...record.printing import digits
+from ...usercode.lines import Line
 from ...views.stages import depths_of, products_of
+from ..claims.updates import constant_in
+from ..findings import finding
+from ..report import Finding
 
 MANY_TARGETS = 200
 
@@ -36,20 +39,6 @@ def span(numbers: Array) -> str:
     """As in "runs from -2 to 7", or "is 3"."""
     low, high = digits(numbers.min()), digits(numbers.max())
     return f"is {low}" if low == high else f"runs from {low} to {high}"
-
-
-def step_of(record: Record, node: Node) -> Node:
-    """A node as one operation, if it is an activation that is spelled out in several.
-
-    A record keeps its formulas exact, so it leaves out a sigmoid that is wholly saturated or has
-    its minus sign inside, as in `exp(-X @ W)`. Here such a sigmoid gets its input with the opposite
-    sign, which no symptom depends on.
-    """
-    match step := record.activations.get(node, node):
-        case Node(op=ops.divide, inputs=[_, Node(inputs=[_, Node(inputs=[z])])]):
-            if np.array_equal(node.value, 1 / (1 + np.exp(z.value))):
-                return ops.sigmoid.apply([z])
-    return step
 
 
 def root_at(record: Record, weights: Mapping[str, Value]) -> Node:
@@ -82,36 +71,38 @@ class Network:
             `if` keeps the branch that it took.
 
     Attributes:
+        record: The largest of the records.
+        steps: For a node, the one step that equals it, if it is an activation that is spelled out.
         layers: The layer at each depth. The loss is at the depth `top`.
-        data: For an operation such as `x + constant`, each x with its constant.
         errors: Each prediction with the target that is subtracted from it.
         unexplained: The loss, as a part of what a network that ignores its input would have.
     """
 
     def __init__(self, *records: Record, baseline: float | None = None) -> None:
         self.records, self.record = records, max(records, key=lambda x: len(x.nodes))
+        self.nodes = [node for record in records for node in record.nodes]
         self.loss = np.mean([record.root.value for record in records])
         self.weights = [x for x in self.record.nodes if x.op is None]
+        self.products = set[Node]().union(*map(products_of, records))
         self.gradients: dict[Node, Array] = {}
-        self.products = {x for record in records for x in products_of(record)}
         self.depth: dict[Node, int] = {}
-        self.layers: dict[int, Activations] = {}
-        self.data: dict[Op, list[tuple[Node, Array]]] = defaultdict(list)
+        self.steps: dict[Node, Node] = {}
         for record in records:
             self.gradients |= backpropagate(record.root, np.ones(record.root.shape))
             self.depth |= depths_of(record, self.products)
-            for node in record.nodes:
-                if node.edges:
-                    self._sort_out(node, step_of(record, node))
+            self.steps |= record.activations
+        self.layers: dict[int, Activations] = {}
+        for node in self.nodes:
+            if (step := self.steps.get(node, node)).edges and step.op.activation:
+                layer = self.layers.setdefault(self.depth[node], Activations(node, step.op, []))
+                layer.inputs.extend(step.inputs)
         self.top = self.depth[self.record.root]
         last = min(self.depth[x.root] for x in records)  # an `if` may skip a layer for one sample
-        differences = [(p, y) for p, y in self.data[ops.subtract] if self.depth[p] >= last]
+        differences = [(p, y) for p, y in self.with_data(ops.subtract) if self.depth[p] >= last]
         # A threshold is subtracted on the way to a prediction, and is no target.
         on_the_way = set(ancestors(*(x for p, _ in differences for x in p.inputs)))
         self.errors = [(p, y) for p, y in differences if p not in on_the_way]
-        if baseline is None:
-            baseline = np.mean([root_at(x, {}).value for x in records])
-        self.baseline = baseline
+        self.baseline = baseline or np.mean([root_at(x, {}).value for x in records])
         self.unexplained = self._unexplained()
         self.has_learned, self.is_no_better = self.unexplained < 0.25, self.unexplained > 0.95
 
@@ -121,14 +112,14 @@ class Network:
             return np.mean(pooled(p.value - y for p, y in self.errors) ** 2) / variance
         return self.loss / self.baseline if min(self.loss, self.baseline) > 0 else np.nan
 
-    def _sort_out(self, node: Node, step: Node) -> None:
-        """Note a node if it is an activation, or an operation with one constant operand."""
-        if step.op.activation:
-            layer = self.layers.setdefault(self.depth[node], Activations(node, step.op, []))
-            layer.inputs.extend(step.inputs)
-        if len(node.inputs) == 2 and len(node.edges) == 1:
-            [side] = node.edges
-            self.data[node.op].append((node.inputs[side], node.inputs[1 - side].value))
+    def with_data(self, op: Op) -> list[tuple[Node, Array]]:
+        """For an operation such as `x + constant`, each x with its constant."""
+        nodes = (x for x in self.nodes if x.op is op and len(x.edges) == 1)
+        return [(x.inputs[x.edges[0]], constant_in(x)) for x in nodes]
+
+    def gradient_size(self, nodes: Iterable[Node]) -> float:
+        """The length of the gradient of all these nodes together."""
+        return np.linalg.norm(pooled(self.gradients.get(x, 0) for x in nodes))
 
     @cached_property
     def targets(self) -> list[tuple[Node, Array]]:
@@ -152,16 +143,19 @@ class Network:
         return node.op is ops.matmul and node in self.products
 
     @cached_property
-    def _curvatures(self) -> list[Curvature]:
-        return [curvature_of(record.root) for record in self.records]
+    def curvature(self) -> Curvature:
+        """That of the batch whose loss curves most."""
+        return max((curvature_of(x.root) for x in self.records), key=lambda x: x.size)
 
-    @property
-    def steepest_weights(self) -> list[str]:
-        """The names of the weights along which the loss of a batch curves most."""
-        steepest = {x.weight for x in self._curvatures}
-        return [name for x in self.records for name, p in x.parameters.items() if p in steepest]
-
-    @property
-    def curvature(self) -> float:
-        """The Hessian's largest eigenvalue, in the batch where that is largest."""
-        return np.max([x.size for x in self._curvatures])
+    def finding(
+        self, kind: str, message: str, node: Node | None = None, line: Line | None = None
+    ) -> Finding:
+        """A Finding on the variable that holds a node, or on the loss. Its name replaces {}."""
+        record = next((x for x in self.records if node in x.nodes), self.record)
+        if node not in record.nodes:  # it may be inside a built-in loss
+            node = record.root
+        name, watch = record.box_around(node).name, record.run.watch
+        # The innermost line may be that of a helper like `def sigmoid(z)`, which layers share.
+        returns = {x.line for x in watch.results if x.value is not None}
+        lines = sorted(reversed(watch.lines_of(node)), key=returns.__contains__)
+        return finding(kind, name, line or next(iter(lines), None), message.replace("{}", name))

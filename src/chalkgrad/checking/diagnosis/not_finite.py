@@ -6,8 +6,9 @@ in `1 / (1 + np.exp(1000))`, so each is followed through the expressions that us
 
 import ast
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from itertools import takewhile
 from traceback import walk_stack
 from types import CodeType
 from typing import NamedTuple
@@ -17,10 +18,11 @@ import numpy as np
 from ...arrays import Array
 from ...record.printing import listed
 from ...tracing.weights import weights_in
-from ...usercode.lines import Line, is_users
+from ...usercode.lines import is_users
 from ..findings import finding
-from ..reading.source import enclosing, parts_of
+from ..reading.source import enclosing
 from ..report import Finding, Report
+from ..running.flow import later_mentions
 from ..running.watching import WatchedRun
 from .network import span
 from .operation import Operation
@@ -30,18 +32,16 @@ MAX_VARIABLES = 3  # through which one value is followed
 MAX_USES = 4  # of each of those variables
 _DIVISIONS = ("Div", "divide")
 _LOGARITHMS = ("log", "log2", "log10")
-_SCOPES = (ast.FunctionDef, ast.Module)
 
 
 class Origin(NamedTuple):
     """An operation that made an infinity or a NaN from finite numbers."""
 
-    line: Line
+    operation: Operation
     message: str
     step: int  # 0 outside any loop
     run: WatchedRun | None  # None if no model had been found yet, as in its first step
     is_in_a_loss: bool
-    is_a_division: bool
 
 
 class FloatErrors:
@@ -49,11 +49,11 @@ class FloatErrors:
 
     Args:
         runs: The runs that are watched. The list may grow.
-        step_number: Says which training step is running.
+        outer_pass: Says which pass of a loop is running, for as long as there is no run.
     """
 
-    def __init__(self, runs: list[WatchedRun], step_number: Callable[[], int]) -> None:
-        self.runs, self.step_number = runs, step_number
+    def __init__(self, runs: Sequence[WatchedRun], outer_pass: Callable[[], int] = int) -> None:
+        self.runs, self.outer_pass = runs, outer_pass
         self.origins: list[Origin] = []
         self._seen: set[tuple[CodeType, int, int]] = set()
 
@@ -81,8 +81,7 @@ class FloatErrors:
         if ends := _ends_of(node, operation, MAX_VARIABLES):
             # A loss is an array that is reduced to one number, or a logarithm in a loop.
             is_reduced = any(x.size > 1 for _, x in finite) and any(x.size == 1 for x in ends)
-            is_logarithm = operation.name in _LOGARITHMS and self.step_number() > 0
-            self._add(operation, finite, result, is_in_a_loss=is_reduced or is_logarithm)
+            self._add(operation, finite, result, is_reduced)
 
     def note_crash(self, error: BaseException, operation: Operation) -> None:
         """Python's own floats raise an error where NumPy's become infinite."""
@@ -98,18 +97,18 @@ class FloatErrors:
         result: str,
         is_in_a_loss: bool,
     ) -> None:
-        step, run = self.step_number(), self.runs[-1] if self.runs else None
-        if run:
-            run.is_alarmed = True
+        if run := self.runs[-1] if self.runs else None:
+            step, run.is_alarmed = run.passes + (not run.is_finished), True
             when = f"In step {step:,}, "
         else:  # it is not known yet whether any loop trains
+            step = self.outer_pass()
             when = f"In pass {step:,} of the loop, " if step else ""
-        spans = [f"`{text}` {span(x)}" for text, x in operands if not text.isdigit()]
+        spans = [f"`{text}` {span(x)}" for text, x in operands]
         because = f", as {listed(spans)}" if spans else ""
         cure = _cure(operation.name, is_negative=any(x.min() < 0 for _, x in operands))
         message = f"{when}`{ast.unparse(operation.node)}` {result}{because}. {cure}"
-        is_a_division = operation.name in _DIVISIONS
-        self.origins.append(Origin(operation.line, message, step, run, is_in_a_loss, is_a_division))
+        is_in_a_loss |= operation.name in _LOGARITHMS and step > 0
+        self.origins.append(Origin(operation, message, step, run, is_in_a_loss))
 
     def add_to(self, report: Report) -> None:
         """Add the finding on an infinity or a NaN. Only a rate that causes it comes before it."""
@@ -121,7 +120,8 @@ class FloatErrors:
 
     def _has_done_harm(self, origin: Origin) -> bool:
         """Whether it has reached a loss or the weights. A 0 / 0 is more often in a mere score."""
-        if origin.is_in_a_loss and not origin.is_a_division and (origin.step or not self.runs):
+        is_a_division = origin.operation.name in _DIVISIONS
+        if origin.is_in_a_loss and not is_a_division and (origin.step or not self.runs):
             return True
         if not self.runs or not (spoiled := (origin.run or self.runs[0]).first_spoiled()):
             return False
@@ -130,13 +130,13 @@ class FloatErrors:
 
     def _finding(self, origin: Origin, report: Report) -> Finding:
         sentences = [origin.message]
-        if self.runs and not origin.is_a_division:
+        if self.runs and origin.operation.name not in _DIVISIONS:
             advice = (origin.run or self.runs[0]).input_advice
             if not any(advice in x.message for x in report.training):
                 sentences.append(advice)
         if origin.run and not report.ok:
             sentences.append("But check the gradient first, as a wrong one can cause this too.")
-        return finding("not-finite", None, origin.line, " ".join(filter(None, sentences)))
+        return finding("not-finite", None, origin.operation.line, " ".join(filter(None, sentences)))
 
 
 def _on_spoiled_weights(run: WatchedRun) -> Finding | None:
@@ -159,28 +159,23 @@ def _ends_of(node: ast.AST, operation: Operation, variables: int) -> list[Array]
     """The values in which an infinity or a NaN ends up. If it is absorbed, there are none."""
     values = []
     for expression in [node, *enclosing(node, ast.expr)]:
-        if (value := operation.numbers(expression)) is not None:
+        if (value := operation.value_of(expression)) is not None:
             if np.isfinite(value).all():
                 return []
             values.append(value)
     match statement := next(enclosing(node, ast.stmt)):
         case ast.Assign([ast.Name(name)]) if variables and values and values[-1].size > 1:
-            if uses := _later_uses(name, statement):
-                operation.scope[name] = values[-1]
+            if uses := [*takewhile(_leaves_it_alone, later_mentions(name, statement)[:MAX_USES])]:
+                operation.variables[name] = values[-1]
                 return [end for use in uses for end in _ends_of(use, operation, variables - 1)]
     return values[-1:]
 
 
-def _later_uses(name: str, assignment: ast.stmt) -> list[ast.Name]:
-    """Where a variable is read after an assignment, up to the next one."""
-    scope, uses = next(enclosing(assignment, _SCOPES)), []
-    names = [x for x in parts_of(scope, ast.Name) if x.lineno > assignment.end_lineno]
-    for node in sorted(names, key=lambda x: (x.lineno, -x.col_offset)):
-        if node.id == name and next(enclosing(node, _SCOPES)) is scope:
-            if any(isinstance(getattr(x, "ctx", None), ast.Store) for x in (node, node.parent)):
-                break
-            uses.append(node)
-    return uses[:MAX_USES]
+def _leaves_it_alone(variable: ast.Name) -> bool:
+    """Whether neither the variable nor an item of it is set here."""
+    return not any(
+        isinstance(getattr(x, "ctx", None), ast.Store) for x in (variable, variable.parent)
+    )
 
 
 def _cure(name: str, is_negative: bool) -> str:

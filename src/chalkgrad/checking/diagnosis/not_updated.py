@@ -6,13 +6,12 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ...arrays import ancestors, ops
+from ...arrays import ops
 from ...record.printing import listed
 from ...usercode.attempts import Attempt
 from ...usercode.lines import Line
 from ..claims.claim import Trace
 from ..claims.step import Step
-from ..claims.updates import SUMS
 from ..findings import finding
 from ..reading.source import Source, parts_of
 from ..reading.syntax import LOOPS, counters_of, last_name, names_read, targets_of
@@ -26,8 +25,8 @@ from .network import Network
 
 def update_line(trace: Trace, names: Iterable[str]) -> Line | None:
     """The line of the last sum that leads to the next values of these weights."""
-    sums = [x for x in ancestors(*(trace.results[name] for name in names)) if x.op in SUMS]
-    return trace.run.watch.lines_of(sums[-1])[-1] if sums else None
+    sums = [x for name in names for x in trace.updates[name]]
+    return trace.run.watch.lines_of(max(sums, key=lambda x: x.order))[-1] if sums else None
 
 
 def dropped(run: WatchedRun) -> list[Finding]:
@@ -55,7 +54,9 @@ def zero_steps(run: WatchedRun, fit: LossFit) -> Iterator[Finding]:
 def left_out(step: Step, network: Network, known: list[Finding]) -> Iterator[Finding]:
     """What is never changed, though it is added as a bias is, or is numbered as a weight is."""
     stems = {re.sub(r"\d", "", name) for name in step.weights}
-    biases = [b for x, b in network.data[ops.add] if network.is_layer(x) and b.squeeze().ndim < 2]
+    biases = [
+        b for x, b in network.with_data(ops.add) if network.is_layer(x) and b.squeeze().ndim < 2
+    ]
     unmoved = set(step.unmoved).difference(*(x.parameters for x in known))
     targets = (
         [*map(last_name, targets_of(step.body.source.tree))] if isinstance(step, LoopStep) else []
@@ -78,7 +79,7 @@ def left_out(step: Step, network: Network, known: list[Finding]) -> Iterator[Fin
 def restarted(run: WatchedRun) -> Iterator[Finding]:
     """Weights that start afresh in a loop of epochs, round a loop over the samples."""
     line, step = run.restarted_by, run.step
-    if not (line and isinstance(step, LoopStep) and step.body.takes_samples):
+    if not (line and isinstance(step, LoopStep) and step.takes_samples):
         return
     [outer] = Source.of(line.file).found(line.number, LOOPS)
     # A loop over folds or settings computes with its own variables. One of epochs does not.

@@ -6,52 +6,26 @@ import numpy as np
 
 from ...arrays import Node, ops
 from ...record.printing import digits
+from ...train.advice import input_advice, rate_advice
 from ...usercode.lines import Line
-from ..findings import finding
 from ..report import Finding
-from .network import Network, pooled, span, step_of
+from .network import Network, pooled, span
 
 RANGES = {ops.sigmoid: (0, 1), ops.softmax_along: (0, 1), ops.tanh: (-1, 1), ops.relu: (0, np.inf)}
 FLAT_BEYOND = {ops.sigmoid: 5.3, ops.tanh: 2.65}  # the derivative is a fiftieth of its largest
 
 
-def _at(network: Network, node: Node, kind: str, message: str, line: Line | None = None) -> Finding:
-    """A Finding on the variable that holds a node, by default at its line. Its name replaces {}."""
-    record = next((x for x in network.records if node in x.nodes), None)
-    if not record:  # it is inside a built-in loss
-        record, node = network.record, network.record.root
-    name = record.box_around(node).name
-    # The innermost line may be that of a helper such as `def sigmoid(z)`, which all layers share.
-    line = line or max(
-        reversed(record.run.watch.lines_of(node)),
-        key=lambda x: "return" not in x.text,
-        default=None,
-    )
-    return finding(kind, name, line, message.replace("{}", name))
-
-
 def large_input(network: Network) -> str:
     """A sentence on data that meet the first layer's weights, if they are large."""
-    products = network.data[ops.matmul] or network.data[ops.multiply]
+    products = network.with_data(ops.matmul) or network.with_data(ops.multiply)
     inputs = [x for weight, x in products if not network.depth[weight]]
-    if (size := abs(pooled(inputs)).max(initial=0)) > 10:
-        name = network.record.name_of(max(inputs, key=np.linalg.norm))
-        return f"The inputs reach a size of {digits(size)}. Standardise {name or 'the inputs'}."
-    return ""
+    name = inputs and network.record.name_of(max(inputs, key=np.linalg.norm))
+    return input_advice(pooled(inputs), name or "the inputs")
 
 
 def rate_too_large(network: Network, rate: float, update: Line | None = None) -> Iterator[Finding]:
-    if rate and rate * network.curvature > 2:
-        yield _at(
-            network,
-            network.record.root,
-            "rate-too-large",
-            f"The loss's curvature is {network.curvature:.4g}, so gradient descent is unstable "
-            f"at any rate above {2 / network.curvature:.3g}. Counting every factor in the update, "
-            f"yours is {rate:.3g}, which is {digits(rate * network.curvature / 2, 3)} times that. "
-            f"Lower the rate. {large_input(network)}",
-            update,
-        )
+    if rate and (advice := rate_advice(rate, network.curvature.size)):
+        yield network.finding("rate-too-large", f"{advice} {large_input(network)}", line=update)
 
 
 def rate_too_small(
@@ -61,17 +35,15 @@ def rate_too_small(
 
     A loss that is straight, as a hinge is, has no curvature at any rate. So its slope counts too.
     """
-    fall = rate * np.sum(pooled(network.gradients.get(x, 0) for x in network.weights) ** 2)
+    fall = rate * network.gradient_size(network.weights) ** 2
     part = fall / len(network.records) / abs(network.loss)
-    if 0 < part * steps < 5 and rate * abs(network.curvature) < min(0.01, 5 / steps):
-        yield _at(
-            network,
-            network.record.root,
+    if 0 < part * steps < 5 and rate * abs(network.curvature.size) < min(0.01, 5 / steps):
+        yield network.finding(
             "rate-too-small",
             f"Counting every factor in the update, the rate is {rate:.3g}. A step then lowers the "
             f"loss by only {digits(100 * part, 2)}%, and the loss curves so little that a rate "
             "100 times as large would still be stable. Raise the rate.",
-            update,
+            line=update,
         )
 
 
@@ -88,7 +60,7 @@ def not_converged(
     is_least_squares = end.errors and not end.layers
     if not (0 <= best.loss < 0.8 * end.loss and gap > (0.007 if is_least_squares else 0.25)):
         return
-    limit = 2 / end.curvature
+    limit = 2 / end.curvature.size
     yours = f"Counting every factor in the update, the rate is {digits(rate, 3)}"
     if spread > 20:
         cause = (
@@ -101,13 +73,11 @@ def not_converged(
         cause = f"{yours}, and any up to {digits(limit, 2)} would be stable here. Raise the rate."
     else:
         cause = "I measured no cause, and more steps may get there."
-    yield _at(
-        end,
-        end.record.root,
+    yield end.finding(
         "not-converged",
         f"The loss ends at {digits(end.loss)}, but I found weights with a loss of "
         f"{digits(best.loss)}. {cause}",
-        update,
+        line=update,
     )
 
 
@@ -120,12 +90,11 @@ def constant_targets(network: Network) -> Iterator[Finding]:
             return
         samples = int(np.argmax(np.shape(y) or [0]))
         if np.size(y) > 3 and not np.ptp(y, axis=samples).any():
-            yield _at(
-                network,
-                node,
+            yield network.finding(
                 "constant-targets",
                 f"All {y.shape[samples]} samples have the same target, so the network can only "
                 "learn to ignore its input. Look at how the targets are made.",
+                node,
             )
 
 
@@ -134,15 +103,14 @@ def unreachable_targets(network: Network) -> Iterator[Finding]:
     for node, _ in network.targets[:1]:
         while node.edges and node.op.moves:
             node = node.inputs[node.edges[0]]
-        if (op := step_of(network.record, node).op) in RANGES:
+        if (op := network.steps.get(node, node).op) in RANGES:
             low, high = RANGES[op]
             if np.mean(abs(targets - targets.clip(low, high)) > 0.1) > 0.2:
-                yield _at(
-                    network,
-                    node,
+                yield network.finding(
                     "unreachable-targets",
                     f"{{}} comes from a {op.name}, so it lies between {low} and {high}, but "
                     f"its target {span(targets)}. Scale the targets into its range.",
+                    node,
                 )
 
 
@@ -151,13 +119,12 @@ def symmetric_weights(network: Network) -> Iterator[Finding]:
     pairs = pooled(x.value + 1j * network.gradients.get(x, 0) for x in network.weights)
     counts = np.unique_counts(pairs.astype("complex64")).counts
     if network.top > 1 and counts[counts > 1].sum() > 0.7 * pairs.size:
-        yield _at(
-            network,
-            network.layers[1].node if 1 in network.layers else network.weights[0],
+        yield network.finding(
             "symmetric-weights",
             "The units of {} are copies of each other: most weights have "
             "the same value and gradient as another. They stay equal, so the layer acts as one "
             "unit. Start the weights at small random numbers.",
+            network.layers[1].node if 1 in network.layers else network.weights[0],
         )
 
 
@@ -181,30 +148,26 @@ def flat_activations(network: Network, start: Network | None = None) -> Iterator
                     f"At the start it was {start.largest_weight:.3g}, and this layer was not so. "
                 )
                 cure += f"Lower the rate. {large_input(network)}"
-            yield _at(
-                network,
-                node,
+            yield network.finding(
                 kind,
                 f"The input of the {op.name} in {{}} reaches a size of {max(abs(z)):.4g}, and "
                 f"{flat:.0%} of its derivatives are at or near 0, so little gradient gets through. "
                 f"The largest weight has a size of {size:.3g}. {cure}",
+                node,
             )
             return
 
 
 def vanishing_gradient(network: Network) -> Iterator[Finding]:
     layers = [*network.layers.values()]
-    sizes = [
-        np.linalg.norm(pooled(network.gradients.get(x, 0) for x in inputs)) for *_, inputs in layers
-    ]
+    sizes = [network.gradient_size(layer.inputs) for layer in layers]
     if len(sizes) > 2 and 0 < sizes[0] < 0.01 * sizes[-1]:
-        yield _at(
-            network,
-            layers[0].node,
+        yield network.finding(
             "vanishing",
             f"The gradient shrinks from {sizes[-1]:.2g} at the last of {len(sizes)} activations to "
             f"{sizes[0]:.2g} at the first, {{}}, which hardly learns. Use ReLU or tanh, and start "
             "each layer's weights at a size of about √(2 / its number of inputs).",
+            layers[0].node,
         )
 
 
@@ -214,12 +177,11 @@ def no_activation(network: Network) -> Iterator[Finding]:
     for node in network.record.nodes:
         follows = linear.intersection(node.inputs)
         if follows and network.is_layer(node) and network.layers.keys() <= {network.top}:
-            yield _at(
-                network,
-                node,
+            yield network.finding(
                 "no-activation",
                 "One matrix product follows another. With no activation between them, two "
                 "layers can only do what one can. Put a tanh or a ReLU after the first.",
+                node,
             )
             return
         # A product with one-hot data is an embedding, which needs no activation.

@@ -11,6 +11,7 @@ from ...usercode.attempts import Attempt
 from ..claims.step import Step
 from ..failures import own_failure_told
 from ..report import Finding, Report
+from ..running.checked import Checked
 from ..running.loops import LoopStep
 from ..running.script import WATCHED_WORK
 from ..running.watching import WatchedRun, is_finite
@@ -42,31 +43,26 @@ def add_training(report: Report, step: Step, fit: LossFit) -> None:
     if step.gap and not report:
         return
     if not isinstance(step, LoopStep):
-        _watch_calls(report, step, fit)
-    elif (run := step.body.run).is_over or report.verdict == "wrong":
+        run = WatchedRun(step, fit.trace)
+        errors = FloatErrors([run])
+        with errors.listening():
+            run.make_passes(min(MAX_CALLS, WATCHED_WORK / run.pass_work))
         _diagnose(report, run, fit)
+        errors.add_to(report)
+        return
+    fit.claim.checked = Checked()  # the passes that are traced from here on get no verdict
+    if step.watched.is_over or report.verdict == "wrong":
+        _diagnose(report, step.watched, fit)
     else:
-        run.on_end = lambda: _diagnose(report, run, fit)
-
-
-def _watch_calls(report: Report, step: Step, fit: LossFit) -> None:
-    """A step that is in no loop has no real run, so it is called for a while."""
-    run = WatchedRun(step, fit.trace)
-    errors = FloatErrors([run], lambda: run.passes + 1)
-    with step.snapshot.borrowed(), errors.listening(), Attempt():
-        while run.passes < min(MAX_CALLS, WATCHED_WORK / run.pass_work) and is_finite(run.latest):
-            step.function()
-            run.passes += 1
-            if run.is_due:
-                run.note_weights()
-        run.note_weights()
-    _diagnose(report, run, fit)
-    errors.add_to(report)
+        step.watched.on_end = lambda: _diagnose(report, step.watched, fit)
 
 
 def _diagnose(report: Report, run: WatchedRun, fit: LossFit) -> None:
-    if isinstance(run.step, LoopStep) and report.verdict != "wrong":
-        report.found.append(_how_much(run))
+    if run.is_finished:
+        report.found.append(f"I watched the run to its end, at step {run.passes:,}.")
+    elif run.is_over:
+        planned = f" of up to {run.planned:,}" if run.planned > run.passes else ""
+        report.found.append(f"I watched the first {run.passes:,}{planned} steps of the run.")
     # This may run inside the learner's loop, whose `except` could hide an error of ours.
     with own_failure_told(report.note_failure), Attempt(Unmeasurable):
         _add_findings(report, run, fit)
@@ -77,12 +73,14 @@ def _add_findings(report: Report, run: WatchedRun, fit: LossFit) -> None:
     if not fit.fits_all:
         report.training += not_updated.zero_steps(run, fit)
         return
-    training = Training(run, fit)
-    report.training += not_updated.left_out(run.step, training.start, report.training)
-    run.input_advice = symptoms.large_input(training.start)
+    batches = Batches(fit)
+    start = batches.network_at(run.step.start)
+    report.training += not_updated.left_out(run.step, start, report.training)
+    run.input_advice = symptoms.large_input(start)
     # A loss that is meant to rise, such as a likelihood, has none of the symptoms.
     if not report or min(fit.fitted.values()) < 0:
         return
+    training = Training(run, batches, start)
     found = training.symptoms()
     if outcome := training.outcome(any(x.kind != "constant-targets" for x in found)):
         report.summary += f" But {outcome}."
@@ -91,54 +89,44 @@ def _add_findings(report: Report, run: WatchedRun, fit: LossFit) -> None:
     report.training += found
 
 
-def _how_much(run: WatchedRun) -> str:
-    if run.is_finished:
-        return f"I watched the run to its end, at step {run.passes:,}."
-    planned = f" of up to {run.planned:,}" if run.planned > run.passes else ""
-    return f"I watched the first {run.passes:,}{planned} steps of the run."
-
-
 class Training:
-    """A watched run, whose network is measured at a few of the points that it passed.
+    """A watched run with right gradients, whose network is measured at a few points that it passed.
 
     Args:
         run: What was seen of the run.
-        fit: The loss that its step follows.
+        batches: The passes on which to measure it.
+        start: The network at the start.
+
+    Attributes:
+        end: The network at the end, if its weights are finite.
+        last_loss: It may be NaN even in a network that has learned, if a probability rounds to 0.
+        is_stuck: Whether the loss has hardly fallen in a long run.
+        rates: They are 0 under an optimiser such as Adam, whose rate no curvature limits.
     """
 
-    def __init__(self, run: WatchedRun, fit: LossFit) -> None:
-        self.run, self.fit, self.batches = run, fit, Batches(fit)
-        self.start = self.batches.network_at(run.step.start)
+    last_loss = np.nan
+
+    def __init__(self, run: WatchedRun, batches: Batches, start: Network) -> None:
+        self.run, self.batches, self.start = run, batches, start
+        self.fit = fit = batches.fit
+        self.rates = [0.0] if fit.rescaled else [*fit.rates.values()]
         self.update = not_updated.update_line(fit.trace, fit.trace.results)
         self.is_long = run.passes >= (MIN_STEPS if run.is_finished else MANY_STEPS)
         # An outer loop may change the data between the stretches of a run.
-        self.is_full_batch = self.batches.are_alike and not run.is_resumed
+        self.is_full_batch = batches.are_alike and not run.is_resumed
+        if has_weights := is_finite(run.latest):
+            self.end = batches.network_at(run.latest, start.baseline)
+            self.last_loss = self.end.loss
+        self.is_diverging = not has_weights or self.last_loss > 100 * abs(start.loss)
+        self.is_stuck = self.is_long and 0 < 0.85 * start.loss < self.last_loss
 
     def loss_after(self, passes: int) -> float:
         return self.batches.network_at(self.run.after(passes)).loss
 
     @cached_property
-    def end(self) -> Network:
-        return self.batches.network_at(self.run.latest, self.start.baseline)
-
-    @cached_property
-    def last_loss(self) -> float:
-        """It may be NaN even in a network that has learned, if a probability is rounded to 0."""
-        return self.end.loss if is_finite(self.run.latest) else np.nan
-
-    @cached_property
     def late_fall(self) -> float:
         """The part by which the loss fell in the second half of the run, or a little more."""
         return 1 - self.last_loss / self.loss_after(self.run.passes // 2)
-
-    @property
-    def is_diverging(self) -> bool:
-        return not is_finite(self.run.latest) or self.last_loss > 100 * abs(self.start.loss)
-
-    @property
-    def is_stuck(self) -> bool:
-        """Whether the loss has hardly fallen in a long run."""
-        return self.is_long and 0 < 0.85 * self.start.loss < self.last_loss
 
     def outcome(self, has_symptoms: bool) -> str:
         """How the run went, if it went badly. Only a run that was seen to its end has stalled."""
@@ -176,19 +164,15 @@ class Training:
             found = [x for x in found if x.kind in LASTING]
         return found or [*self._not_converged()]
 
-    @property
-    def rates(self) -> list[float]:
-        """Under an optimiser such as Adam, the curvature does not limit the rate."""
-        return [0] if self.fit.rescaled else [*self.fit.rates.values()]
-
     def _rate_too_large(self) -> list[Finding]:
         """A rate above the limit counts only if the loss was seen to rise."""
-        trace, rate = self.fit.trace, min(self.rates)
+        start, rate = self.start, min(self.rates)
         if not rate:
             return []
-        steepest = trace.results.keys() & self.start.steepest_weights
-        update = not_updated.update_line(trace, steepest) or self.update
-        found = [*symptoms.rate_too_large(self.start, rate, update)]
+        weights = (pair for record in start.records for pair in record.parameters.items())
+        steepest = [name for name, x in weights if x is start.curvature.weight]
+        update = not_updated.update_line(self.fit.trace, steepest) or self.update
+        found = [*symptoms.rate_too_large(start, rate, update)]
         if not found or self.is_diverging:
             return found
         # A few wild steps at the start need not spoil a run, unless they make the loss NaN.

@@ -28,14 +28,14 @@ import numpy as np
 from ...tracing.absent import Absent
 from ...tracing.scratch import protected_files, redirect_pytorch, replace
 from ...usercode.attempts import Attempt
-from ...usercode.lines import is_users, original_path, running_lines
+from ...usercode.lines import Line, is_users, original_path, running_lines
 from ...usercode.reach import Snapshot
 from ..reading.source import Source, detached, enclosing
-from .loops import Reporting
+from .reporting import Reporting
 from .script import Script
 
 DISPLAYS = ("matplotlib", "mpl_toolkits", "seaborn", "pylab", "IPython")
-_RUN_AS_PYTHON = ("time", "timeit", "capture", "prun")
+_RUN_AS_PYTHON = ("time", "timeit", "capture", "prun", "python")
 MAX_COPIES = 300  # of the files and folders in the working folder
 MAX_ANSWERS = 100  # to input(), as a program may ask until it likes the answer
 # Each statement of a file is compiled alone, so none would see a `from __future__` before it.
@@ -49,6 +49,7 @@ class Environment:
         sources: Each file or other text that has been run, by its name.
         modules: The learner's own modules that have been imported.
         notes: What was done for the program, in sentences for the report.
+        skipped: The lines that would have run another script in a process of its own.
     """
 
     def __init__(self, script: Script) -> None:
@@ -57,7 +58,12 @@ class Environment:
         self.sources: dict[str, Source] = {}
         self.modules: dict[str, ModuleType] = {}
         self.notes: list[str] = []
+        self.skipped: set[Line] = set()
         self._undo = ExitStack()
+
+    def syntax(self) -> dict[ast.AST, str]:
+        """Each node of the sources' syntax trees, with its file."""
+        return {node: file for file, source in self.sources.items() for node in source.nodes}
 
     @contextmanager
     def entered(self, file: Path, folder: str | os.PathLike) -> Iterator[None]:
@@ -82,6 +88,7 @@ class Environment:
                 path=[os.getcwd(), str(file.parent), str(original_path(".")), *sys.path],
             )
             replace(stack, time, sleep=lambda seconds: None)
+            replace(stack, os, system=self.system)
             replace(
                 stack,
                 builtins,
@@ -199,6 +206,8 @@ class Environment:
             with suppress(OSError):  # as in Jupyter, which only prints the error
                 os.chdir(os.path.expanduser(" ".join(self._words(line)) or "~"))
                 sys.path.insert(0, os.getcwd())
+        else:
+            self.system(line)
         return Absent()
 
     def _words(self, line: str) -> list[str]:
@@ -223,8 +232,20 @@ class Environment:
             importlib.invalidate_caches()
         elif name in _RUN_AS_PYTHON:  # an exported notebook has the code as text
             self.run(Source.from_text(f"the cell at {running_lines()[0].place}", cell))
+        else:
+            self.system(cell)
 
-    magic = system = getoutput = Absent()  # `magic` is in exports by old versions of Jupyter
+    def system(self, command: str) -> int:
+        """Skip a shell command. If it runs a script, that may train a model which I cannot see."""
+        if re.search(r"(python|executable).*\.py\b", str(command)):
+            self.skipped.add(line := running_lines()[0])
+            self.notes.append(
+                f"I skipped the command at {line.place}, as a check starts no other process. Check "
+                "that script by itself, or run it with %run."
+            )
+        return 0
+
+    magic = getoutput = Absent()  # `magic` is in exports by old versions of Jupyter
 
 
 def _display(load: Callable[[], ModuleType], names: tuple[str, ...] | None) -> object:

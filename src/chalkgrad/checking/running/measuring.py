@@ -5,47 +5,39 @@ about other data, so only the formula that it applies is read, from its syntax t
 """
 
 import ast
-from collections.abc import Callable, Iterator
-from functools import partial
-from types import FunctionType
+from itertools import takewhile
 
-from ...usercode.attempts import Attempt
 from ...usercode.lines import Line, running_lines
-from ...usercode.reach import Snapshot
-from ..reading.source import Source, enclosing, parts_of
+from ..reading.source import enclosing, parts_of
 from ..reading.syntax import LOOPS, STATEMENTS, is_update, last_name, names_called, names_set
 from ..verdict.losses import CROSS_ENTROPY, SQUARED_ERROR
-from .loops import Body
-from .script import Interrupt, Script
-
-MAX_NODES = 5_000  # of the code under the `if`s
+from .flow import function_around, statements_after
 
 
-def measuring_code(body: Body, script: Script) -> Callable[[], None]:
-    """A function that runs the statements under the loop's `if`s, whatever their tests."""
-    ifs = (x for x in body.loop.body if isinstance(x, ast.If) and not _updates(x))
-    return partial(_run, script, [body.function_of(x) for branch in ifs for x in branch.body])
+def statements_under_ifs(loop: ast.For | ast.While) -> list[ast.stmt]:
+    """Those that a pass may skip, as on all but every hundredth, and that train nothing."""
+    ifs = (x for x in loop.body if isinstance(x, ast.If) and not _updates(x))
+    return [statement for branch in ifs for statement in branch.body]
 
 
-def _run(script: Script, functions: list[FunctionType]) -> None:
-    with script.aside(Snapshot({}), set(), MAX_NODES):
-        for function in functions:
-            with Attempt(Interrupt, SystemExit):  # it runs out of its turn, and on Tensors
-                function()
+def formulas_beside(loop: Line, files: dict[ast.AST, str]) -> dict[Line, str]:
+    """The lines in the training, or just after it, that apply a usual loss, with its kind.
 
+    A loop that trains, and a function that has one, belong to another model.
 
-def formulas_beside(body: Body, sources: list[Source]) -> dict[Line, str]:
-    """The lines in the training, or just after it, that apply a usual loss, with its kind."""
-    files = {node: source.file for source in sources for node in source.nodes}
-    running = {body.line, *running_lines()}
-    waiting = [
-        statement
-        for node, file in files.items()
-        if isinstance(node, (*LOOPS, *STATEMENTS)) and Line(file, node.lineno) in running
-        for statement in [node, *enclosing(node, LOOPS), *_after(node)]
-    ]
-    # A function that has a training loop of its own is another model's.
-    functions = [x for x in files if isinstance(x, ast.FunctionDef) and not _trains(x)]
+    Args:
+        loop: The step's loop.
+        files: Each node of the program's syntax trees, with its file.
+    """
+    running, waiting = {loop, *running_lines()}, []
+    for node, file in files.items():
+        if isinstance(node, (*LOOPS, *STATEMENTS)) and (file, node.lineno) in running:
+            waiting += [
+                node,
+                *enclosing(node, LOOPS),
+                *takewhile(_has_no_training, statements_after(node)),
+            ]
+    functions = [x for x in files if isinstance(x, ast.FunctionDef) and _has_no_training(x)]
     found = {}
     while waiting:
         called = names_called(code := waiting.pop())
@@ -57,27 +49,12 @@ def formulas_beside(body: Body, sources: list[Source]) -> dict[Line, str]:
     return found
 
 
-def _after(node: ast.AST) -> Iterator[ast.stmt]:
-    """The statements that follow one in its function, up to the next loop that trains."""
-    for outer in enclosing(node, ast.AST):
-        block = getattr(outer, "body", [])
-        later = block[block.index(node) + 1 :] if node in block else []
-        for statement in later:
-            if _trains(statement):
-                return
-            if not isinstance(statement, ast.FunctionDef | ast.ClassDef):
-                yield statement
-        if isinstance(outer, ast.FunctionDef):
-            return
-        node = outer
-
-
 def _updates(node: ast.AST) -> bool:
     return any(map(is_update, ast.walk(node)))
 
 
-def _trains(node: ast.AST) -> bool:
-    return any(map(_updates, parts_of(node, LOOPS)))
+def _has_no_training(node: ast.AST) -> bool:
+    return not any(map(_updates, parts_of(node, LOOPS)))
 
 
 def _kind_of_loss(statement: ast.stmt) -> str:
@@ -103,6 +80,6 @@ def _squares_a_difference(node: ast.AST) -> bool:
         case _:
             return False
     # The difference may have been given a name, as in `error = out - y`.
-    scope = next(enclosing(node, (ast.FunctionDef, ast.Module)))
-    named = [x.value for x in parts_of(scope, ast.Assign) if last_name(base) in names_set(x)]
+    assignments = parts_of(function_around(node), ast.Assign)
+    named = [x.value for x in assignments if last_name(base) in names_set(x)]
     return any(isinstance(x, ast.BinOp) and isinstance(x.op, ast.Sub) for x in [base, *named])

@@ -6,17 +6,20 @@ gives the same answer. A unit of work is about a microsecond on a laptop.
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from ...arrays import Node, ancestors, ops
-from ...tracing.scratch import Scratch
 from ...tracing.weights import Point
+from ...usercode.attempts import Attempt
 from ...usercode.lines import Line
 from ..claims.claim import Trace
 from ..claims.step import Step
 
 NUMBERS_PER_UNIT = 200_000  # of the data, which a pass may shuffle or score outside its graph
+
+AnyStep = TypeVar("AnyStep", bound=Step, covariant=True)
 
 
 def work_of(node: Node) -> float:
@@ -29,17 +32,23 @@ def work_of(node: Node) -> float:
     return 0.7 + numbers / 1_000
 
 
+def all_nodes(trace: Trace) -> list[Node]:
+    """All that a pass computes, whether or not it leads to an update."""
+    values = (x.value for x in trace.run.variables if isinstance(x.value, Node))
+    return ancestors(*trace.results.values(), *values)
+
+
 def is_finite(point: Point) -> bool:
     return all(np.isfinite(x).all() for x in point.values())
 
 
-class WatchedRun:
+class WatchedRun(Generic[AnyStep]):
     """A model's training step, and what has been seen of its real run.
 
     Args:
         step: The step, with its weights found.
         trace: One pass of it.
-        began: When it was found, as a reading of `Script.work`.
+        catch_up: Gives the step's variables the values that they now have in the real run.
 
     Attributes:
         nodes: How many operations a pass has.
@@ -49,7 +58,6 @@ class WatchedRun:
         planned: How many the program's loops would make, or 0 if that is not known.
         history: The weights after 0, 1, 2, 4, ... passes, and after each alarm.
         latest: The weights as they were last seen.
-        is_judged: Whether the step has been handed over for its verdict.
         is_over: Whether the watch has ended.
         is_finished: Whether the run was seen to its own end.
         is_resumed: Whether its loop has been entered again, as for another epoch.
@@ -60,34 +68,45 @@ class WatchedRun:
     """
 
     passes = planned = 0
-    is_judged = is_over = is_finished = is_resumed = is_alarmed = False
+    is_over = is_finished = is_resumed = is_alarmed = False
     restarted_by: Line | None = None
     input_advice = ""
     on_end: Callable[[], None] | None = None
 
-    def __init__(self, step: Step, trace: Trace, began: int = 0) -> None:
-        self.step, self.began, self.writes_before = step, began, Scratch.writes
+    def __init__(
+        self, step: AnyStep, trace: Trace, catch_up: Callable[[], None] = lambda: None
+    ) -> None:
+        self.step, self.catch_up = step, catch_up
         self.history, self.latest = {0: step.start}, step.start
-        values = [x.value for x in trace.run.variables if isinstance(x.value, Node)]
-        nodes = ancestors(*trace.results.values(), *values)
+        nodes = all_nodes(trace)
         self.nodes = len(nodes)
         self.numbers = sum(x.size for _, x in step.snapshot.places if isinstance(x, np.ndarray))
         self.pass_work = sum(map(work_of, nodes)) + self.numbers / NUMBERS_PER_UNIT
 
-    @property
-    def is_due(self) -> bool:
-        """Whether the weights after this many passes belong in the history."""
-        return self.is_alarmed or self.passes.bit_count() == 1
+    def note_pass(self) -> None:
+        """Count a pass that has just ended."""
+        self.passes += 1
+        if self.is_alarmed or self.passes.bit_count() == 1:
+            self.look()
+            self.history[self.passes], self.is_alarmed = self.latest, False
+
+    def make_passes(self, count: float) -> None:
+        """A step that is in no loop has no real run, so it is called for a while."""
+        with self.step.snapshot.borrowed(), Attempt():
+            while self.passes < count and is_finite(self.latest):
+                self.step.function()
+                self.note_pass()
+            self.look()
+
+    def look(self) -> None:
+        """Note the weights as they are now."""
+        self.latest = self.weights_now()
 
     def weights_now(self) -> Point:
+        self.catch_up()
         with suppress(TypeError, ValueError):  # a variable may hold something else by now
             return self.step.weights_now()
         return self.latest
-
-    def note_weights(self) -> None:
-        self.latest = self.weights_now()
-        if self.is_due:
-            self.history[self.passes], self.is_alarmed = self.latest, False
 
     def after(self, passes: int) -> Point:
         """The last weights that were noted within so many passes."""
@@ -108,7 +127,6 @@ class WatchedRun:
             return False
         if whole > allowed:  # its end is out of reach, so there is less to wait for
             allowed *= 0.6
-        if self.passes in self.history:  # so its weights have just been noted
-            is_alive = is_finite(self.latest) and self.has_moved_since(self.passes // 2)
-            return work > allowed or not is_alive
-        return work > allowed
+        if work > allowed or self.passes not in self.history:
+            return work > allowed
+        return not (is_finite(self.latest) and self.has_moved_since(self.passes // 2))

@@ -1,0 +1,76 @@
+"""How values flow between a program's variables, as far as its syntax tree shows."""
+
+import ast
+from collections.abc import Collection, Iterator
+
+from ..reading.source import enclosing, parts_of
+from ..reading.syntax import last_name, names_set
+
+
+def function_around(node: ast.AST) -> ast.FunctionDef:
+    """At the top level of a file, this is the module."""
+    return next(enclosing(node, (ast.FunctionDef, ast.Module)))
+
+
+def statements_after(node: ast.AST) -> Iterator[ast.stmt]:
+    """What follows a statement in its block, and then in the blocks round it in its function."""
+    for outer in enclosing(node, ast.AST):
+        for _, block in ast.iter_fields(outer):
+            if isinstance(block, list) and node in block:
+                later = block[block.index(node) + 1 :]
+                yield from (x for x in later if not isinstance(x, ast.FunctionDef | ast.ClassDef))
+        if isinstance(outer, ast.FunctionDef):
+            return
+        node = outer
+
+
+def later_mentions(name: str, statement: ast.stmt) -> list[ast.Name]:
+    """Where a variable is read or set after a statement. In `x = 2 * x`, it is read first."""
+    names = (x for later in statements_after(statement) for x in parts_of(later, ast.Name))
+    return sorted((x for x in names if x.id == name), key=lambda x: (x.lineno, -x.col_offset))
+
+
+def values_read(*nodes: ast.AST) -> set[str]:
+    """The names whose own values are used: in `W[i] / X.size`, those are W and size."""
+    parts = {part for node in nodes for part in ast.walk(node)}
+    owners = {x.value for x in parts if isinstance(x, ast.Attribute | ast.Subscript)}
+    indices = {y for x in parts if isinstance(x, ast.Subscript) for y in ast.walk(x.slice)}
+    return set(map(last_name, parts - owners - indices))
+
+
+def tests_around(node: ast.AST) -> list[ast.expr]:
+    """The tests that decide whether a statement or an arm runs."""
+    return [x.test for x in enclosing(node, (ast.If, ast.IfExp))]
+
+
+def names_set_from(seeds: set[str], nodes: Collection[ast.AST], apart_from: set[str]) -> set[str]:
+    """The seeds, and all that is computed or chosen from them in any number of steps.
+
+    Scopes are ignored, so all variables, attributes and parameters of one name count as one.
+    """
+    flows = [(name, values_read(*inputs)) for name, inputs in _flows(nodes)]
+    found = seeds - apart_from
+    while new := {name for name, inputs in flows if inputs & found} - found - apart_from:
+        found |= new
+    return found
+
+
+def _flows(nodes: Collection[ast.AST]) -> Iterator[tuple[str | None, list[ast.expr]]]:
+    """Each variable, function or parameter that gets a value, with what decides that value."""
+    parameters = {
+        node.name: [x.arg for x in node.args.args if x.arg != "self"]
+        for node in nodes
+        if isinstance(node, ast.FunctionDef)
+    }
+    for node in nodes:
+        match node:
+            case ast.Call(function, arguments):
+                for name, argument in zip(parameters.get(last_name(function), ()), arguments):
+                    yield name, [argument]
+            case ast.keyword(name, argument):
+                yield name, [argument]
+            case ast.Return(ast.expr() as value):
+                yield function_around(node).name, [value, *tests_around(node)]
+            case ast.Assign(value=value) | ast.AugAssign(value=value):
+                for name in names_set(node):
+                    yield name, [value, *tests_around(node)]
