@@ -258,8 +258,14 @@ def test_arrays(answer, verdict, note):
     assert marks["dW"] == verdict and note in marks.to_dict()["notes"].get("dW", "")
 
 
-def test_a_python_branch_and_a_rule_for_plain_arrays():
+def test_a_rule_for_plain_arrays_is_refused():
     cube = cg.Op("cube", lambda x: x**3, [lambda g, out, x: float(g) * 3 * float(x) ** 2])
+    with pytest.raises(TypeError, match="the rule of cube must also work on Tensors"):
+        cg.mark(lambda w: cube(2 * w), {"w": 1}, {"dw": 24})
+
+
+def test_a_python_branch_and_an_operation_of_ones_own():
+    cube = cg.Op("cube", lambda x: x**3, [lambda g, out, x: g * 3 * x**2])
 
     def loss(w):
         z = 2 * w if w > 0 else w
@@ -308,6 +314,7 @@ def test_rounding_that_swamps_a_gradient_still_keeps_its_sign():
     for dw, is_right in [(0.008, True), (0, True), (-0.002, False)]:
         assert (cg.mark(loss, {"w": 8}, {"dw": dw})["dw"] == "right") == is_right
         assert cg.check(loss, {"w": dw}, {"w": 8}, digits=3).ok == is_right
+    assert "Keep more digits" in cg.mark(loss, {"w": 8}, {"dw": 0.008}).notes["dw"]
 
 
 def test_answers_may_use_the_symbols_that_the_sheet_prints():
