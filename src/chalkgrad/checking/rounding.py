@@ -1,8 +1,8 @@
 """How far a number that was worked on paper may be from the exact one, for `mark` and `check`.
 
 The working is repeated many times with *stochastic rounding*: each step goes up or down at random,
-more often to the nearer side. A student may write any number between the lowest and the highest of
-those runs. So an exact step stays exact, and a small number keeps its sign.
+more often to the nearer side. What a student may write is about as far from the exact number as
+the furthest of those runs. So an exact step stays exact, and a small number keeps its sign.
 """
 
 import math
@@ -103,16 +103,17 @@ class Rounding:
         return self._significant_unit(x).clip(*self._unit_limits)
 
     def tolerance(self, written: Array | float, runs: Runs) -> Array:
-        """How far each written number may be from the exact one, on the side where it lies."""
-        exact = runs[..., 0]
-        side = np.where(written < exact, -1, 1)
-        furthest = np.max(side[..., None] * runs, -1, where=np.isfinite(runs), initial=-np.inf)
-        unit = self.unit(exact)
-        furthest = np.ceil(furthest / unit - 1e-9) * unit
+        """How far each written number may be from the exact. Its last decimal may be cut off."""
+        exact, errors = runs[..., 0], abs(runs - runs[..., :1])
+        spread, unit = errors.max(-1, where=np.isfinite(errors), initial=0), self.unit(exact)
+        last_step = np.where(_is_multiple(exact, unit), 0, np.clip(self._decimal, unit / 2, unit))
         # Few students are consistent, so any one number may be rounded in the coarser way.
         coarse = self._significant_unit(written).clip(self._decimal)
-        slack = np.where(_is_multiple(written, coarse) & (coarse > unit), coarse / 2, 0)
-        return furthest - side * exact + slack + 1e-6 * unit
+        is_cut_short = _is_multiple(written, coarse) & (coarse > unit)
+        spread = np.hypot(spread, np.where(is_cut_short, coarse / 2, 0))
+        keeps_sign = ~np.any(runs * runs[..., :1] < 0, -1)
+        tolerance = np.maximum(spread, last_step) + 1e-6 * unit
+        return np.where(keeps_sign & (written * exact < 0), 0, tolerance)
 
     def allows(self, written: Array | float, runs: Runs) -> Array:
         """For each written number, whether it is within its tolerance."""

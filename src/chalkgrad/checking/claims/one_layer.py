@@ -144,9 +144,9 @@ class LayerClaim(Gradients):
 
     def _gradients(self) -> dict[str, Any]:
         """Those that backward takes a step by, stores or returns."""
-        found = {}
-        if self.stepped:
-            idle, moves, stored = self._moves(0), self._moves(1), self._stored()
+        found, stored = {}, self._stored()
+        if stored.keys() & self.stepped:  # a traced run has Tensors in their place
+            idle, moves = self._moves(0), self._moves(1)
             rate = RATE if any(map(_RATE.fullmatch, self.parameters)) else 1
             for name in self.stepped:
                 is_replaced = np.array_equal(idle[name], stored[name].value)  # by `W = -rate * dW`
