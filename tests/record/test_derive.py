@@ -139,7 +139,8 @@ def test_a_helper_is_one_step_unless_it_is_opened():
         return np.sum(p**2)
 
     text = steps(loss, {"W": W})
-    assert "h = gelu(z)" in text and "∂loss/∂h ⊙ gelu′(z)" in text and "p = σ(h)" in text
+    assert "h = gelu(z)" in text and "∂loss/∂h ⊙ gelu′(z)" in text
+    assert "p = stable_sigmoid(h)" in text
     assert "half = " in steps(loss, {"W": W}, open=gelu) and "half" not in text
     assert "powers = " in steps(loss, {"W": W}, open=True)
     close(record_of(loss, {"W": W}).find("W")[0].gradient, cg.grad(loss)(W))

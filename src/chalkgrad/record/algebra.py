@@ -407,3 +407,8 @@ def with_newest_opened(x: Sum, kinds: type | tuple[type, ...] = Atom) -> Sum | N
         if value is not None and (result := substituted(x, atom, value)) != x:
             return result
     return None
+
+
+def made_up(op: Op, parts: Iterable[Sum], shape: Shape) -> Sum:
+    """An operation with no settings, which no node of the graph has carried out."""
+    return lone(Applied(op, tuple(parts), shape, op.code or op.name))
