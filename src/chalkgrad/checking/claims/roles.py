@@ -40,7 +40,11 @@ class Roles:
     def __init__(self, trace: Trace, changed: Collection[str]) -> None:
         self.starts = starts = trace.run.parameters
         self.updates = updates = {name: x for name, x in trace.updates.items() if x}
-        self.ends = ends = {n: x for n, x in trace.results.items() if n in changed or n in updates}
+        self.ends = ends = {
+            name: end
+            for name, end in trace.results.items()
+            if name in updates or (name in changed and end is not starts[name])
+        }
         # For each node, the floats whose old values it depends on, and those whose new ones.
         self.old = _spread(trace, {x: name for name, x in starts.items()})
         self.new = _spread(

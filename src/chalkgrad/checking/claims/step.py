@@ -113,8 +113,6 @@ class Step(Claim):
                 return step
         return None
 
-    _after = after
-
     def _prepare(self) -> None:
         self.snapshot.restore()
         for weight in self.cleared:
