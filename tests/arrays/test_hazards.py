@@ -229,6 +229,8 @@ def test_each_way_to_write_a_training_step():
         ("np.asarray(t, copy=False)", ".data"),
         ("cg.grad(lambda x: pickle.dumps(x))(1.0)", "t.copy()"),
         ("np.sort(t)", "np.sort"),
+        ("t.tolist()", "t.data.tolist()"),
+        ("t.astype(np.float32)", "t.data.astype"),
         ("np.mean(pd.DataFrame(X) @ t)", ".to_numpy()"),
         ("cg.explain(lambda w: np.mean(pd.DataFrame(X) @ w), {'w': [1.0, 2.0]})", ".to_numpy()"),
         ("t.shape = (2, 1)", "t.reshape"),
@@ -306,6 +308,15 @@ def test_a_copy_is_independent_and_works(duplicate):
     twin.w.data[:] = 0
     close(twin.w.grad, [[8], [4]])
     assert model.w.grad is None and model.w.data.all()
+
+
+def test_a_graph_from_another_process_comes_before_what_is_computed_from_it():
+    w = cg.Parameter(3.0)
+    h = w * w
+    h.node.order += 10**9  # as in a process that has run for longer
+    w, h = pickle.loads(pickle.dumps((w, h)))
+    (h * 2 + h).backward()
+    assert w.grad == 18
 
 
 def test_a_shallow_copy_stays_in_the_graph():

@@ -109,6 +109,7 @@ def masked(steps):
         "h[h < 0] *= 0.1",
         "m = h > 0; h[m] = np.log(h[m]) + w[m]; h[~m] = -1",
         "h[h > 0] = np.sqrt(h[h > 0] + 1) / 2",
+        "m = h > 0; h[m] = np.log1p(h[m] - 1) * ~(w[m] > 0)",
         "h[w[:, 0] > 0] += w[0, 0]",
         "row = h[1]; row[row < 0] = 0",
     ],
@@ -231,6 +232,16 @@ def test_data_stays_the_tensors_own_across_a_step(size):
     close(w.grad[:2], [0, 1.6])
     part.data[1] = 7
     close(held[:2], [0, 7])
+
+
+def test_one_number_can_be_written_through_a_view():
+    w = cg.Parameter(2.0)
+    h = w * 1
+    h.fill(w * w)
+    view = h.reshape(1)
+    view *= w
+    view.sum().backward()
+    assert (view.shape, h.item(), w.grad) == ((1,), 8, 12)
 
 
 def test_a_scalar_rebinds_unless_it_is_a_parameter():

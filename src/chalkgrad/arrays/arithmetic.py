@@ -2,7 +2,6 @@
 
 import operator
 from functools import partial
-from typing import Any
 
 from ..engine import rules
 from .op import Op
@@ -13,7 +12,7 @@ elementwise = partial(Op.primitive, elementwise=True)
 DESCRIBED: dict[rules.Op, Op] = {}  # for each of the engine's operations, the one here
 
 
-def _described(op: rules.Op, **traits: Any) -> Op:
+def _described(op: rules.Op, **traits: object) -> Op:
     """One of the engine's elementwise operations, with the same forward function and rules."""
     DESCRIBED[op] = elementwise(op.name, op.forward, *op.rules, **traits)
     return DESCRIBED[op]

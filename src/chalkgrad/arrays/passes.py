@@ -1,6 +1,7 @@
 """The engine's backward pass, with short cuts that save time and change no gradient."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, cast
 
@@ -24,14 +25,15 @@ def backpropagate(
 
     A `grad` inside a training loop would otherwise walk back through every earlier step.
     """
-    getitem, indexed = arrays.ops.getitem, set()
+    getitem = arrays.ops.getitem
+    indexed: set[Node] = set()  # the nodes whose gradient is a Scattered
 
     def apply_sparsely(node: Any, index: int, gradient: Any) -> Any:
-        if type(gradient) is Scattered:
+        if indexed and type(gradient) is Scattered:
             gradient = gradient.dense
         if node.op is getitem:
             indexed.add(node.inputs[0])
-            return Scattered(gradient, node.settings[0], node.inputs[0].shape)
+            return Scattered([gradient], [node.settings[0]], node.inputs[0].shape)
         if apply_rule is vjp and len(node.arguments) == 2:  # as vjp does, in half the time
             x, y = node.arguments
             return node.op.rules[index](gradient, node.value, x, y)
@@ -49,6 +51,7 @@ def backpropagate(
     return gradients
 
 
+@dataclass
 class Scattered:
     """A contribution of zeros, with each of `values` added where its key points, and then `rest`.
 
@@ -57,11 +60,12 @@ class Scattered:
     become one array when the sum is complete.
     """
 
-    __array_ufunc__ = None  # makes `array + self` call __radd__
+    values: list[Value]
+    keys: list[tuple]
+    shape: Shape
+    rest: Value | None = None
 
-    def __init__(self, value: Value, key: tuple, shape: Shape) -> None:
-        self.values, self.keys, self.shape = [value], [key], shape
-        self.rest: Value | None = None
+    __array_ufunc__ = None  # makes `array + self` call __radd__
 
     def __add__(self, other: "Value | Scattered") -> "Scattered":
         if isinstance(other, Scattered):

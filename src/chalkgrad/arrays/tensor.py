@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from .. import engine
 from .arithmetic import DESCRIBED
 from .gradients import gradients_of
 from .interop.dispatch import is_foreign
@@ -62,18 +61,23 @@ class Tensor(ArrayMethods):
         return self.last_node if self.storage is None else self.storage.node_of(self)
 
     @staticmethod
-    def compute(op: engine.Op, operands: Sequence[object], settings: tuple = ()) -> Any:
-        """Apply an operation to Tensors, arrays or numbers. Plain data alone gives an array."""
-        inputs = []
+    def compute(op: Any, operands: Sequence[object], settings: tuple = ()) -> Any:
+        """Apply an operation to Tensors, arrays or numbers. Plain data alone gives an array.
+
+        The engine's operators pass the engine's own Op, for which `DESCRIBED` has the one here.
+        """
+        inputs, is_operator = [], op in DESCRIBED
         for x in operands:
             if isinstance(x, Tensor):  # `x.node`, without the time that a call takes
                 inputs.append(x.last_node if x.storage is None else x.node)
-            elif op in DESCRIBED and is_foreign(type(x)):
+            elif is_operator and is_foreign(type(x)):  # type: ignore[arg-type]
                 return NotImplemented  # Python then gives the operator to the other library
             else:
                 inputs.append(node_of(x))
+        if is_operator:
+            op = DESCRIBED[op]
         try:
-            node = DESCRIBED.get(op, op).apply(inputs, settings)
+            node = op.apply(inputs, settings)
         except ValueError as error:
             shapes = " and ".join(str(x.shape) for x in inputs)
             raise type(error)(f"{op.name} cannot take shapes {shapes}: {error}") from None

@@ -31,7 +31,7 @@ def value_and_grad(f: Callable, argnums: Argnums = 0) -> Callable:
         9.0 6.0
     """
 
-    def differentiated(*args: Any, **kwargs: Any) -> tuple[Value, Any]:
+    def differentiated(*args: Nested, **kwargs: object) -> tuple[Value, Nested]:
         call = _Call(f, argnums, args, kwargs)
         if call.out.size != 1:
             raise ValueError(
@@ -71,7 +71,7 @@ def jacobian(f: Callable, argnums: Argnums = 0) -> Callable:
                [0., 6.]])
     """
 
-    def differentiated(*args: Any, **kwargs: Any) -> Any:
+    def differentiated(*args: Nested, **kwargs: object) -> Nested:
         call = _Call(f, argnums, args, kwargs)
         shape, size = call.out.shape, call.out.size
         rows = [call.pull_back(np.eye(1, size, row).reshape(shape)) for row in range(size)]

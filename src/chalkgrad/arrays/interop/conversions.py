@@ -92,9 +92,9 @@ class Conversions(TensorBase):
             >>> print(w.grad)
             3.0
         """
-        return (
-            arrays.ops.detach(self) if symbolic.get() else arrays.tensor_of(Node(self.node.value))
-        )
+        if symbolic.get():  # generated code must still compute the value
+            return arrays.ops.detach(self)
+        return arrays.tensor_of(Node(self.node.value))
 
     @property
     def shape(self) -> Shape:
@@ -124,8 +124,8 @@ class Conversions(TensorBase):
     @property
     def metadata(self) -> Metadata:
         """To read from. A view keeps that of its last use, whatever its base has become since."""
-        is_stale = self.storage and (self.storage.writes or not self.last_node)
-        node = self.node if is_stale else self.last_node
+        awaits_node = self.storage and (self.storage.writes or not self.last_node)
+        node = self.node if awaits_node else self.last_node
         return node.metadata or (NO_METADATA if node.gradient is None else metadata_of(node))
 
     @property
@@ -168,6 +168,7 @@ class Conversions(TensorBase):
             self.writable()[...] = value
 
     def shaped_like_self(self, value: Operand, what: str) -> Array:
+        """A copy of what is assigned to `.data` or `.grad`. One number fills the whole shape."""
         array = to_floats(value.read(what) if isinstance(value, Conversions) else value, what)
         if array.shape == self.shape:
             return array
@@ -213,7 +214,7 @@ class Conversions(TensorBase):
         return format(self.numbers.item() if spec and self.size == 1 else str(self), spec)
 
     def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> Array:
-        """What NumPy gets when it insists on an array."""
+        """What NumPy gets when it insists: the numbers, or Tensors if they must stay in a graph."""
         is_traced = symbolic.get() and self.dtype == float and not is_constant(self.node)
         if not self.carries_gradient and not is_traced:
             self.check_exit("turning a Tensor into an array")

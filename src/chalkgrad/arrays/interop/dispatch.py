@@ -15,6 +15,7 @@ from .operands import holds_tensor, operand
 
 # Our operation for each of NumPy's functions. SciPy's are under their names, to save importing it.
 OPERATIONS: dict[object, Any] = {}
+Keywords = dict[str, Any]
 
 _SHAPED_LIKE: set[Callable] = {np.zeros_like, np.ones_like, np.empty_like, np.full_like}
 # These answer with something that has no gradient: a position, a count, a yes or a no.
@@ -46,13 +47,15 @@ def array_ufunc(self: object, ufunc: np.ufunc, method: str, *inputs: Any, **kwar
     return call(ufunc if method == "__call__" else getattr(ufunc, method), inputs, kwargs)
 
 
-def array_function(self: object, function: Any, types: Iterable, args: tuple, kwargs: dict) -> Any:
+def array_function(
+    self: object, function: Callable, types: Iterable[type], args: tuple, kwargs: Keywords
+) -> Any:
     if any(is_foreign(kind, "__array_function__") for kind in types):
         return NotImplemented
     return call(function, args, kwargs)
 
 
-def call(function: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
+def call(function: Callable, args: tuple, kwargs: Keywords) -> Any:
     """What one of NumPy's functions gives, with Tensors among its arguments."""
     operation = OPERATIONS.get(function) or OPERATIONS.get(getattr(function, "__name__", None))
     if operation and not kwargs and len(args) <= 2:
@@ -64,26 +67,26 @@ def call(function: Any, args: tuple, kwargs: dict[str, Any]) -> Any:
     if operation is None:
         refusal = None if function in _ABOUT_VALUES else _NO_RULE
         return without_gradient(function, args, kwargs, refusal)
-    count, names = _keywords_from(function)
-    settings = dict(zip(names, args[count:])) | kwargs
-    settings = {key: value for key, value in settings.items() if not _is_default(key, value)}
+
+    leading, named = _positional_and_named(function, args)
+    settings = {key: x for key, x in (named | kwargs).items() if not _is_default(key, x)}
     out = settings.pop("out", None)
     if isinstance(out, Array) and out.dtype != object:
         refusal = "cannot write a gradient into a plain array (out=). For a += t, write a = a + t."
         return without_gradient(function, args, kwargs, refusal)
     if out is not None and "where" in settings and isinstance(function, np.ufunc):
-        chosen = settings.pop("where")
+        chosen = settings["where"]
         result = operation(*(np.where(chosen, x, 1.0) for x in args))  # 1 is in every domain
         return arrays.writes.replace(out, np.where(chosen, result, out))
     known = _parameters_of(operation)
     if "kwargs" not in known and (unknown := settings.keys() - known):
         refusal = f"on a Tensor does not take {min(unknown)}=. It takes {', '.join(known)}."
         return without_gradient(function, args, kwargs, refusal)
-    result = operation(*args[:count], **settings)
+    result = operation(*leading, **settings)
     return result if out is None else arrays.writes.replace(out, result)
 
 
-def _as_typed(function: Any) -> str:
+def _as_typed(function: Callable) -> str:
     """Its name in a message, such as np.linalg.inv or np.add.reduce."""
     if isinstance(ufunc := getattr(function, "__self__", None), np.ufunc):
         return f"np.{ufunc.__name__}.{function.__name__}"
@@ -99,12 +102,14 @@ def _parameters_of(function: Callable) -> list[str]:
         return []
 
 
-def _keywords_from(function: Callable) -> tuple[int, list[str]]:
+def _positional_and_named(function: Callable, args: tuple) -> tuple[tuple, Keywords]:
     """Ours take NumPy's arguments in its order up to `dtype` or `out`, and the rest by name."""
-    is_listed = function is not np.einsum and not isinstance(function, np.ufunc)
-    names = _parameters_of(function) if is_listed else []
-    first = next((n for n, name in enumerate(names) if name in ("dtype", "out")), 1_000)
-    return first, names[first:]
+    if function is not np.einsum and not isinstance(function, np.ufunc):
+        names = _parameters_of(function)
+        for n, name in enumerate(names):
+            if name in ("dtype", "out"):
+                return args[:n], dict(zip(names[n:], args[n:]))
+    return args, {}
 
 
 def _is_default(key: str, value: Any) -> bool:
@@ -122,7 +127,7 @@ def keeps_values(dtype: DTypeLike) -> bool:
 
 
 def without_gradient(
-    function: Callable, args: tuple, kwargs: dict[str, Any], refusal: str | None = _NO_RULE
+    function: Callable, args: tuple, kwargs: Keywords, refusal: str | None = _NO_RULE
 ) -> Any:
     """Let NumPy do what chalkgrad has no rule for, on the numbers of each Tensor.
 
@@ -137,7 +142,7 @@ def without_gradient(
     if name.endswith(".at") and isinstance(args[0], TensorBase):  # it would write, though read-only
         raise TypeError(f"{name} cannot write into a Tensor. Use np.add.at, or assign to t[i].")
 
-    def plain(x: Any) -> Any:
+    def plain(x: object) -> object:
         if not holds_tensor(x):
             return x
         if isinstance(x, list | tuple):

@@ -47,7 +47,7 @@ def _operator(function: Callable, is_reflected: bool = False) -> Method:
 
 
 def _in_place(function: Callable) -> Method:
-    def method(self: ArrayMethods, other: Operand) -> Value:
+    def method(self: Tensor, other: Operand) -> Value:
         result = function(self, other)
         # One number gets a new value, as a float does, and its other names keep the old one.
         is_written = self.shape or self.storage or self.metadata.is_parameter
@@ -68,6 +68,7 @@ class _Flat:
     t: Value
 
     def _key(self, key: Any) -> tuple:
+        """The index into `t`. For one number, a range saves making an array of all positions."""
         numbered = range(self.t.size) if type(key) is int else np.arange(self.t.size)
         return np.unravel_index(numbered[key], self.t.shape)
 

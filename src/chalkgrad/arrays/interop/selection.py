@@ -5,7 +5,7 @@ under the same mask, every number can be computed, and np.where can choose.
 """
 
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeGuard
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -17,12 +17,14 @@ from ..tensor import Tensor
 from ..values import Value
 
 
-def is_traced_mask(key: Any) -> bool:
-    is_mask = isinstance(key, Tensor) and symbolic.get() and key.dtype == bool
-    return is_mask and not is_constant(key.node)
+def is_traced_mask(key: object) -> TypeGuard[Tensor]:
+    """Whether an index is a mask that may fall elsewhere when the generated code runs."""
+    if not (isinstance(key, Tensor) and symbolic.get()):
+        return False
+    return key.dtype == bool and not is_constant(key.node)
 
 
-def _refuse(*args: Any, **kwargs: object) -> NoReturn:
+def _refuse(*args: object, **kwargs: object) -> NoReturn:
     raise FrozenValueError(
         "indexing by a computed mask gives as many numbers as the mask has now, and generated "
         "code would keep that count for ever. Use np.where(mask, a, b)."
@@ -37,7 +39,7 @@ class Selection(NDArrayOperatorsMixin):
     mask: Tensor
 
     def __array_ufunc__(
-        self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any
+        self, ufunc: np.ufunc, method: str, *inputs: "Value | Selection", **kwargs: Any
     ) -> "Selection":
         [result] = kwargs.pop("out", [Selection(self.whole, self.mask)])
         if method != "__call__" or ufunc.signature or kwargs or not isinstance(result, Selection):
@@ -45,7 +47,7 @@ class Selection(NDArrayOperatorsMixin):
         result.whole = ufunc(*map(self._in_every_domain, inputs))
         return result
 
-    def _in_every_domain(self, x: Any) -> Value:
+    def _in_every_domain(self, x: "Value | Selection") -> Value:
         """An operand with 1 outside the mask, so that a log or a division there does no harm."""
         whole = _under(self.mask, x)
         if not isinstance(x, Selection):
@@ -55,7 +57,7 @@ class Selection(NDArrayOperatorsMixin):
     __array__ = __array_function__ = __len__ = __bool__ = __getitem__ = __getattr__ = _refuse
 
 
-def write_where(t: Tensor, mask: Tensor, value: Any) -> Value:
+def write_where(t: Tensor, mask: Tensor, value: Value | Selection) -> Value:
     """What `t` becomes by `t[mask] = value`."""
     return np.where(_stretched(mask, t), _under(mask, value), t)
 
@@ -65,7 +67,7 @@ def _stretched(mask: Tensor, t: Value) -> Value:
     return mask[(..., *[None] * (t.ndim - mask.ndim))] if t.ndim > mask.ndim else mask
 
 
-def _under(mask: Tensor, x: Any) -> Value:
+def _under(mask: Tensor, x: Value | Selection) -> Value:
     """A single number, or the whole of a Selection by the same mask. All else is refused."""
     if isinstance(x, Selection) and _recipe(x.mask.node) == _recipe(mask.node):
         return x.whole

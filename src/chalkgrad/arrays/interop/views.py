@@ -22,7 +22,7 @@ SMALL = 256
 class Viewing(Op):
     """An operation whose result is a view wherever NumPy's is."""
 
-    def __call__(self, x: Any, *settings: Any) -> Any:  # type: ignore[override]
+    def __call__(self, x: object, *settings: object) -> Any:  # type: ignore[override]
         x = operand(x)
         if not isinstance(x, Tensor):
             return Tensor.compute(self, (x,), settings)
@@ -43,6 +43,7 @@ def _shares(result: Array, x: Array) -> bool:
 
 
 def version_of(base: Tensor) -> int:
+    """A number that changes whenever the graph of `base` does."""
     return base.storage.version if base.storage else base.last_node.order
 
 
@@ -53,6 +54,7 @@ def needs_gradient(base: Tensor) -> bool:
 
 
 def is_varying(base: Tensor) -> bool:
+    """`varies(base.node)`, which also leaves pending writes as they are."""
     return varies(base.last_node) or bool(base.storage and base.storage.writes)
 
 
@@ -85,6 +87,7 @@ class View:
         return tuple(x if x.ndim else x.item() for x in found)
 
     def node_of(self, t: Tensor) -> Node:
+        """Bring the node of the view `t` up to date with its base."""
         is_current = t.last_node and self.version == version_of(self.base)
         if not is_current or (self.base.storage and not is_same(t.last_node.value, self.array)):
             node = self._read()

@@ -114,10 +114,11 @@ def _is_recorded(t: Tensor, value: Node) -> bool:
     return True
 
 
-def write(t: Tensor, key: Any, value: Operand) -> Any:
+def write(t: Tensor, key: object, value: Any) -> None:
     """`t[key] = value`."""
     if is_traced_mask(key):
-        return replace(t, write_where(t, key, value))
+        replace(t, write_where(t, key, value))
+        return
     key, node, base = own_key(key), node_of(value), t.base
     is_recorded = _is_recorded(t, node)
     start = base.node if is_recorded and not (base.storage and base.storage.writes) else None
@@ -129,8 +130,11 @@ def write(t: Tensor, key: Any, value: Operand) -> Any:
         base.storage.version = tick()
 
 
-def replace(t: Any, result: Value) -> Value:
-    """Put a fresh result in the place of all of `t`."""
+def replace(t: Value, result: Value) -> Value:
+    """Put a fresh result in the place of all of `t`, as `t += x` and `out=t` do.
+
+    If nothing else shows the numbers of `t`, it simply takes the result's node.
+    """
     if np.broadcast_shapes(result.shape, t.shape) != t.shape:
         raise ValueError(
             f"a result of shape {result.shape} does not fit into shape {t.shape}. Write "
@@ -152,7 +156,7 @@ def replace(t: Any, result: Value) -> Value:
     return t
 
 
-def _accumulate(ufunc: np.ufunc, t: Any, key: object, values: Operand) -> None:
+def _accumulate(ufunc: np.ufunc, t: Value, key: object, values: Operand) -> None:
     """`np.add.at` and `np.subtract.at`, which count an index as often as it is repeated."""
     if not isinstance(t, Tensor):
         refusal = "cannot write a gradient into a plain array. Start from cg.Tensor(np.zeros(n))."
@@ -164,8 +168,8 @@ def _copy_to(dst: Value, src: Operand, casting: str = "", where: Operand = True)
     dst[...] = src if where is True else np.where(where, src, dst)
 
 
-def _put(a: Value, ind: Operand, v: Operand) -> None:
-    a.flat[ind] = v
+def _put(a: Value, ind: np.ndarray, v: Operand) -> None:
+    a.flat[np.ravel(ind)] = np.ravel(v)
 
 
 OPERATIONS |= {np.copyto: _copy_to, np.put: _put}

@@ -1,4 +1,4 @@
-"""All operations: those of rules.py, and one file for each other family.
+"""All operations: those of the engine, and one file for each other family.
 
 A *primitive* is an Op with rules of its own. Every other function here is built from primitives,
 and so needs no rules.
@@ -24,6 +24,12 @@ from .losses import *
 from .reductions import *
 from .shape import *
 
+# NumPy's own code for these only calls other operations, and so runs on a Tensor.
+flip, moveaxis, unstack, split, hsplit, vsplit, dsplit = (
+    inspect.unwrap(function)
+    for function in (np.flip, np.moveaxis, np.unstack, np.split, np.hsplit, np.vsplit, np.dsplit)
+)
+
 # NumPy's other names for the same things.
 amax, amin, around, fabs, float_power, positive = max, min, round, abs, power, copy
 
@@ -41,7 +47,7 @@ OPERATIONS |= {
 }
 AS_IN_NUMPY |= {"norm", "sliding_window_view"}
 
-# NumPy's own code for these only reads an attribute or assigns by index, and so runs on a Tensor.
+# These run NumPy's own code too. It only reads an attribute, or assigns by index.
 OPERATIONS |= {
     function: inspect.unwrap(function)
     for function in (np.shape, np.ndim, np.size, np.fill_diagonal, np.put_along_axis)

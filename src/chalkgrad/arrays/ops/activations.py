@@ -5,7 +5,7 @@ import numpy as np
 from ..arithmetic import elementwise
 from ..op import Op
 from ..values import Operand, Value
-from .reductions import Axis, kept, reduction
+from .reductions import Axis, lined_up, reduction
 
 
 def _lowered(x: Value, axis: Axis) -> Value:
@@ -27,12 +27,14 @@ def _log_softmax_values(x: Value, axis: Axis) -> Value:
 def _logsumexp_values(x: Value, axis: Axis, keepdims: bool) -> Value:
     top = np.max(x, axis, keepdims=keepdims) if x.size else np.sum(x, axis, keepdims=keepdims)
     top = np.where(np.abs(top) < np.inf, top, 0)
-    return top + np.log(np.sum(np.exp(x - kept(top, axis, keepdims)), axis=axis, keepdims=keepdims))
+    return top + np.log(
+        np.sum(np.exp(x - lined_up(top, axis, keepdims)), axis=axis, keepdims=keepdims)
+    )
 
 
 def _logsumexp_rule(g: Value, out: Value, x: Value, axis: Axis, keepdims: bool) -> Value:
-    is_masked = kept(out, axis, keepdims) == -np.inf  # every score is -inf, and has no softmax
-    return kept(g, axis, keepdims) * softmax_along(np.where(is_masked, 0, x), axis)
+    is_masked = lined_up(out, axis, keepdims) == -np.inf  # every score is -inf, and has no softmax
+    return lined_up(g, axis, keepdims) * softmax_along(np.where(is_masked, 0, x), axis)
 
 
 relu = elementwise(

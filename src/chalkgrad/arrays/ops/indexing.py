@@ -1,6 +1,5 @@
 """Picking numbers out of an array, putting them in, and everything that is picking in disguise."""
 
-import inspect
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from ...engine.rules import Axis
 from ..interop.operands import comparison_of, mask_of, operand
 from ..interop.selection import Selection, is_traced_mask
 from ..interop.views import Viewing
@@ -63,7 +63,8 @@ def _setitem_rule(index: int, g: Value, out: Value, arrays: list, places: list[W
 setitem: Variadic = Variadic.primitive("setitem", _setitem, _setitem_rule, moves=True)
 
 
-def subscript(x: Any, key: Any) -> Any:
+def subscript(x: Any, key: object) -> Any:
+    """`x[key]`."""
     return Selection(tensor_of(x.node), key) if is_traced_mask(key) else getitem(x, own_key(key))
 
 
@@ -78,7 +79,7 @@ def own_key(key: object) -> tuple:
     return tuple(map(_own_copy, key if isinstance(key, tuple) else (key,)))
 
 
-def _own_copy(part: Any) -> Any:
+def _own_copy(part: object) -> object:
     if part is None or part is Ellipsis or type(part) is int:
         return part
     if isinstance(part, slice):
@@ -100,13 +101,14 @@ def _own_copy(part: Any) -> Any:
 
 
 def positions(a: Value, start: int = 0) -> np.ndarray:
+    """An array in the shape of `a` that counts its numbers, row after row."""
     return np.arange(start, start + a.size, dtype=np.int64).reshape(a.shape)
 
 
 def _by_position(function: Any) -> Callable[..., Value]:
     """Let NumPy rearrange the positions 0, 1, 2, ..., then pick the numbers at those positions."""
 
-    def rearranged(a: Operand, *args: Any, **kwargs: Any) -> Value:
+    def rearranged(a: Operand, *args: object, **kwargs: object) -> Value:
         a = operand(a)
         args = tuple(_own_copy(x) if isinstance(x, Tensor) else x for x in args)
         return subscript(ravel(a), function(positions(a), *args, **kwargs))
@@ -118,7 +120,9 @@ delete, repeat, roll, tile = map(_by_position, (np.delete, np.repeat, np.roll, n
 take, take_along_axis = map(_by_position, (np.take, np.take_along_axis))
 
 
-def _read_only_view(function: Any, code: str) -> Viewing:
+def _read_only_view(function: Callable, code: str) -> Viewing:
+    """The primitive for a view whose rule finds each number's source by the positions."""
+
     def rule(g: Value, out: Value, x: Value, *settings: object) -> Value:
         return scatter([g], [(function(positions(x), *settings),)], (x.size,)).reshape(x.shape)
 
@@ -146,14 +150,14 @@ def along(a: Value, axis: int, part: slice | int) -> Value:
     return a[(slice(None),) * normalize_axis_index(axis, a.ndim) + (part,)]
 
 
-flip = np.flip.__wrapped__  # type: ignore[attr-defined]  # NumPy's own code only indexes
-flipud, fliplr = partial(flip, axis=0), partial(flip, axis=1)
+flipud, fliplr = partial(np.flip, axis=0), partial(np.flip, axis=1)
 
 
 def rot90(m: Operand, k: int = 1, axes: Sequence[int] = (0, 1)) -> Value:
     m = operand(m)
     first, second = normalize_axis_tuple(axes, m.ndim)
-    flipped = flip(m, [(), second, (first, second), first][k % 4])
+    axes_to_flip: list[Axis] = [(), second, (first, second), first]  # for 0 to 3 quarter turns
+    flipped = np.flip(m, axes_to_flip[k % 4])
     return swapaxes(flipped, first, second) if k % 2 else flipped
 
 
@@ -164,17 +168,9 @@ def diff(a: Operand, n: int = 1, axis: int = -1) -> Value:
     return a
 
 
-def _splitting(function: Any) -> Callable[..., list[Value]]:
-    def split(ary: Operand, indices_or_sections: int | Sequence[int], axis: int = 0) -> list[Value]:
-        ary = operand(ary)
-        parts = function(np.arange(ary.shape[axis]), indices_or_sections)
-        return [along(ary, axis, slice(p[0], p[-1] + 1) if p.size else slice(0)) for p in parts]
-
-    return split
-
-
-split, array_split = _splitting(np.split), _splitting(np.array_split)
-
-
-# NumPy's own code for these only calls `split` or `moveaxis`.
-hsplit, vsplit, dsplit, unstack = map(inspect.unwrap, (np.hsplit, np.vsplit, np.dsplit, np.unstack))  # type: ignore[arg-type]
+def array_split(
+    ary: Operand, indices_or_sections: int | Sequence[int], axis: int = 0
+) -> list[Value]:
+    ary = operand(ary)
+    parts = np.array_split(np.arange(ary.shape[axis]), indices_or_sections)
+    return [along(ary, axis, slice(p[0], p[-1] + 1) if p.size else slice(0)) for p in parts]

@@ -12,7 +12,7 @@ from ..op import Op
 from ..values import Array, Operand, Value
 from .indexing import along, diagonal, positions, scatter, subscript
 from .kinds import Variadic
-from .shape import atleast_1d, atleast_2d, moveaxis, ravel
+from .shape import atleast_1d, atleast_2d, ravel
 
 Widths = tuple[tuple[int, ...], ...]  # the zeros before and after, for each axis
 
@@ -23,7 +23,7 @@ def _own_slice(
     return along(g, axis, places[index])
 
 
-def _joining(function: Any) -> Variadic:
+def _joining(function: Callable) -> Variadic:
     name = function.__name__
     return Variadic.primitive(
         name,
@@ -66,8 +66,10 @@ def append(arr: Operand, values: Operand, axis: int | None = None) -> Value:
     return concatenate([arr, values], axis)
 
 
-def apply_along_axis(func1d: Callable, axis: int, arr: Operand, *args: Any, **kwargs: Any) -> Value:
-    lines = moveaxis(operand(arr), axis, -1)
+def apply_along_axis(
+    func1d: Callable, axis: int, arr: Operand, *args: object, **kwargs: object
+) -> Value:
+    lines = np.moveaxis(operand(arr), axis, -1)
     others, first = lines.shape[:-1], axis % lines.ndim
     results = [func1d(lines[position], *args, **kwargs) for position in np.ndindex(others)]
     joined = stack(results) if holds_tensor(results) else adopted(np.array(results))

@@ -50,16 +50,16 @@ def guard(op: Op) -> None:
     op.forward = _on_copies(op.forward, f"the result of {op.name}")
     op.rules = [rule and _on_copies(rule, f"the result of {op.name}'s rule") for rule in op.rules]
     # A setting, such as an array of labels, may be written to before the backward pass.
-    op.apply = lambda inputs, settings=(): Op.apply(op, inputs, _copies(settings, Array | list))  # type: ignore[method-assign]
+    op.apply = lambda inputs, settings=(): Op.apply(op, inputs, _copies(settings))  # type: ignore[method-assign]
 
 
-def _copies(arguments: tuple, kinds: Any) -> tuple:
-    return tuple(x.copy() if isinstance(x, kinds) else x for x in arguments)
+def _copies(arguments: tuple) -> tuple:
+    return tuple(x.copy() if isinstance(x, Array | Tensor | list) else x for x in arguments)
 
 
 def _on_copies(function: Callable[..., Value], what: str) -> Callable[..., Value]:
-    def guarded(*arguments: Any) -> Value:
-        result = function(*_copies(arguments, Array | Tensor))
+    def guarded(*arguments: object) -> Value:
+        result = function(*_copies(arguments))
         keeps_graph = isinstance(result, Tensor) and any(isinstance(x, Tensor) for x in arguments)
         return result if keeps_graph else numbers_in(result, what)
 

@@ -18,8 +18,8 @@ from ..values import Operand, Value
 from .shape import reshape
 
 # A reduction's result, shaped so that it broadcasts against the reduction's input.
-kept: Callable[..., Value] = rules.lined_up
-_spread: Rule = rules.total.rules[0]  # type: ignore[assignment]
+lined_up: Callable[..., Value] = rules.lined_up
+_sum_rule: Rule = rules.total.rules[0]  # type: ignore[assignment]
 
 
 def _axes(x: Value, axis: Axis) -> tuple[int, ...]:
@@ -38,19 +38,19 @@ def symbolic_count(x: Value, axis: Axis = None) -> Value | int:
     return count_along(x, axis) if symbolic.get() and isinstance(x, Tensor) else _count(x, axis)
 
 
-def _to_the_extremes(g: Value, out: Value, x: Value, axis: Axis, keepdims: bool) -> Value:
-    winners = x == kept(out, axis, keepdims)
-    return kept(g, axis, keepdims) * winners / np.sum(winners, axis, keepdims=True)
+def _extreme_rule(g: Value, out: Value, x: Value, axis: Axis, keepdims: bool) -> Value:
+    winners = x == lined_up(out, axis, keepdims)
+    return lined_up(g, axis, keepdims) * winners / np.sum(winners, axis, keepdims=True)
 
 
-def _along_x(g: Value, out: Value, x: Value, axis: Axis, keepdims: bool) -> Value:
-    return kept(g / np.where(out == 0, 1, out), axis, keepdims) * x
+def _norm_rule(g: Value, out: Value, x: Value, axis: Axis, keepdims: bool) -> Value:
+    return lined_up(g / np.where(out == 0, 1, out), axis, keepdims) * x
 
 
-def reduction(name: str, forward: Callable, rule: Rule, **spelling: Any) -> tuple[Op, Callable]:
+def reduction(name: str, forward: Callable, rule: Rule, **traits: object) -> tuple[Op, Callable]:
     """The operation, and a function that takes its settings as NumPy does."""
-    spelling.setdefault("code", f"np.{name}({{}}, axis={{}}, keepdims={{}})")
-    op = Op.primitive(name, forward, rule, **spelling)
+    traits.setdefault("code", f"np.{name}({{}}, axis={{}}, keepdims={{}})")
+    op = Op.primitive(name, forward, rule, **traits)
 
     def reduce(a: Operand, axis: Axis = None, *, keepdims: bool = False) -> Value:
         axis = axis[0] if type(axis) is tuple and len(axis) == 1 else axis
@@ -64,19 +64,21 @@ def _reducing(ufunc: np.ufunc) -> Callable[..., Value]:
     return lambda x, axis, keepdims: ufunc.reduce(x, axis, keepdims=keepdims)
 
 
-sum_along, sum = reduction("sum", rules.total.forward, _spread)
+sum_along, sum = reduction("sum", rules.total.forward, _sum_rule)
 mean_along, mean = reduction(
     "mean",
     lambda x, axis, keepdims: x.sum(axis, keepdims=keepdims) / _count(x, axis),
-    lambda g, out, x, axis, keepdims: _spread(g / symbolic_count(x, axis), out, x, axis, keepdims),
+    lambda g, out, x, axis, keepdims: _sum_rule(
+        g / symbolic_count(x, axis), out, x, axis, keepdims
+    ),
 )
-_extreme = partial(reduction, rule=_to_the_extremes, kink="ties get equal parts")
+_extreme = partial(reduction, rule=_extreme_rule, kink="ties get equal parts")
 max_along, max = _extreme("max", _reducing(np.maximum))
 min_along, min = _extreme("min", _reducing(np.minimum))
 norm_along, _length = reduction(
     "norm",
     lambda x, axis, keepdims: np.sqrt((x**2).sum(axis, keepdims=keepdims)),
-    _along_x,
+    _norm_rule,
     code=None,
     kink="0 at the zero vector",
 )
@@ -126,7 +128,7 @@ def _variance(x: Value, axis: Axis, keepdims: bool, ddof: float) -> Value:
 
 def _var_rule(g: Value, out: Value, x: Value, axis: Axis, keepdims: bool, ddof: float) -> Value:
     deviations = x - mean(x, axis, keepdims=True)
-    return kept(g, axis, keepdims) * 2 * deviations / (symbolic_count(x, axis) - ddof)
+    return lined_up(g, axis, keepdims) * 2 * deviations / (symbolic_count(x, axis) - ddof)
 
 
 def _std_rule(g: Value, out: Value, x: Value, *settings: Any) -> Value:
@@ -160,8 +162,8 @@ def norm(x: Operand, ord: Any = None, axis: Axis = None, keepdims: bool = False)
         return _length(x, axis, keepdims=keepdims)
     x = np.abs(x)
     if len(axes) == 2 and ord in (1, -1, np.inf, -np.inf):  # the extreme sum of a column or a row
-        along = axes[0] if abs(ord) == 1 else axes[1]
-        x, ord = sum(x, along, keepdims=True), ord * np.inf
+        x = sum(x, axes[0] if abs(ord) == 1 else axes[1], keepdims=True)
+        ord *= np.inf  # the largest of those sums for a positive `ord`, and else the smallest
     if ord in (np.inf, -np.inf) and len(axes) in (1, 2):
         return (max if ord > 0 else min)(x, axes, keepdims=keepdims)
     if len(axes) == 1 and ord not in (0, "fro", "nuc"):

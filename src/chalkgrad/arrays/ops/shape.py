@@ -77,9 +77,6 @@ def swapaxes(a: Operand, axis1: int, axis2: int) -> Value:
     return transpose(a, np.empty(range(a.ndim)).swapaxes(axis1, axis2).shape)
 
 
-moveaxis = np.moveaxis.__wrapped__  # type: ignore[attr-defined]  # NumPy's own code only transposes
-
-
 def _reshaping(function: Callable) -> Callable[..., Value]:
     """Let NumPy work out the new shape, and then reshape to it."""
 
@@ -93,8 +90,8 @@ def _reshaping(function: Callable) -> Callable[..., Value]:
 squeeze, expand_dims = _reshaping(np.squeeze), _reshaping(np.expand_dims)
 
 
-def _at_least(function: Callable) -> Callable[..., Any]:
-    def widened(a: Operand, *others: Operand) -> Any:
+def _at_least(function: Callable) -> Callable:
+    def widened(a: Operand, *others: Operand) -> Value | tuple:
         if others:
             return tuple(map(widened, (a, *others)))
         a = operand(a)
