@@ -26,7 +26,7 @@ from ..arrays import (
     ops,
     vjp,
 )
-from .algebra import ZERO, Applied, Sum, added, lone
+from .algebra import ZERO, Sum, added, made_up
 from .calculus import upstream_of
 from .closed_form import ClosedForm, Shortcut, meant_graph, shortcut_at
 from .formula import Formula, Writer, filled, name, negated, number, total
@@ -259,7 +259,7 @@ def contribution_of_all(arrows: list[Arrow], upstream: Formula | None) -> Formul
 
 
 def called(function: str, arguments: list[Sum], shape: Shape) -> Sum:
-    return lone(Applied(Op(function, np.asarray, [None]), (*arguments,), shape, function))
+    return made_up(Op(function, np.asarray, [None]), arguments, shape)
 
 
 def sum_of(terms: list[Formula]) -> Formula:
