@@ -205,6 +205,15 @@ def by_its_size(z):
     return np.where(z >= 0, 1 / (1 + small), small / (1 + small))
 
 
+def as_a_fraction(z, fill=1):
+    is_positive, is_negative = z >= 0, z < 0
+    powers, top = np.zeros_like(z), np.full(z.shape, float(fill))
+    powers[is_positive] = np.exp(-z[is_positive])
+    powers[is_negative] = np.exp(z[is_negative])
+    top[is_negative] = powers[is_negative]
+    return top / (1 + powers)
+
+
 def cut_off(z):
     h = z.copy()
     h[h < 0] = 0
@@ -221,6 +230,8 @@ def with_a_notch(z):
         (partial(in_halves, picked=lambda z: ~(z >= 0)), "σ(z)"),
         (partial(in_halves, picked=lambda z: z >= 0), "in_halves(z)"),
         (by_its_size, "σ(z)"),
+        (as_a_fraction, "σ(z)"),
+        (partial(as_a_fraction, fill=2), "as_a_fraction(z, fill)"),
         (cut_off, "relu(z)"),
         (with_a_notch, "with_a_notch(z)"),
     ],

@@ -20,6 +20,7 @@ Pairs = list[tuple[Node, Node]]  # each node of a pattern, with the learner's no
 _COMMUTATIVE = (ops.add, ops.multiply, ops.maximum)
 _REDUCTIONS = (ops.sum_along, ops.max_along)
 _SIGMOID_OF_MINUS_X = ops.negative  # as in 1 / (1 + np.exp(-X @ w)), which never negates X @ w
+_ANY_ARRAY = [np.nan, np.nan]  # in a pattern, one that is wholly written over
 SOFTPLUS = Op(
     "softplus",
     lambda x: np.logaddexp(0, x),
@@ -44,11 +45,14 @@ def _spellings(x: Tensor) -> Iterator[tuple[Op, Value]]:
     yield _SIGMOID_OF_MINUS_X, 1 / (1 + up)
     for above, below in ((down, up), [np.exp(-abs(x))] * 2):
         yield ops.sigmoid, np.where(x >= 0, 1 / (1 + above), below / (1 + below))
-    for negative in (x < 0, ~(x >= 0)):
-        halves = Tensor(np.zeros(2))
-        halves[x >= 0] = 1 / (1 + np.exp(-x[x >= 0]))
-        halves[negative] = np.exp(x[negative]) / (1 + np.exp(x[negative]))
+    for is_negative in (x < 0, ~(x >= 0)):
+        minus, plus = np.exp(-x[x >= 0]), np.exp(x[is_negative])
+        halves, powers, top = Tensor(_ANY_ARRAY), Tensor(_ANY_ARRAY), Tensor([1, 1])
+        halves[x >= 0], halves[is_negative] = 1 / (1 + minus), plus / (1 + plus)
         yield ops.sigmoid, halves
+        powers[x >= 0], powers[is_negative] = minus, plus
+        top[is_negative] = powers[is_negative]
+        yield ops.sigmoid, top / (1 + powers)
     yield SOFTPLUS, np.log(1 + up)
     yield ops.tanh, (up - down) / (up + down)
     yield ops.tanh, 2 / (1 + np.exp(-2 * x)) - 1
@@ -91,9 +95,10 @@ def activations_at(node: Node) -> Iterator[Activation]:
 def _match(pattern: Node, node: Node) -> Pairs | None:
     if pattern.needs_gradient and not pattern.op:  # the pattern's x, which stands for any value
         return [(pattern, node)]
-    if not pattern.op:  # a number, or an array that is written over
-        is_same = pattern.shape or (not node.shape and node.value == pattern.value)
-        return [] if not varies(node) and is_same else None
+    if not pattern.op:  # a number, or an array that is filled with one
+        number = pattern.value.max()
+        is_alike = not varies(node) and bool(node.shape) == bool(pattern.shape)
+        return [] if is_alike and (np.isnan(number) or np.all(node.value == number)) else None
     if pattern.op in _REDUCTIONS:
         return _match_reduction(pattern, node)
     if node.op is not pattern.op or [*map(len, keys_of(node))] != [*map(len, keys_of(pattern))]:
