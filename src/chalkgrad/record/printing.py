@@ -13,7 +13,7 @@ import numpy as np
 
 from ..arrays import Array, Shape
 from ..nn.naming import GREEK, displayed
-from .formula import Formula, names_in, shape_of, sized, without_minus
+from .formula import Formula, has_minus, names_in, shape_of, sized
 
 Notation = Literal["partial", "d"]
 BLANK = "______"
@@ -146,7 +146,7 @@ def _rank(x: Formula) -> int:
 
 
 def _is_matrix_product(x: Formula) -> bool:
-    return isinstance(x, ast.BinOp) and isinstance(x.op, ast.MatMult) and not without_minus(x)
+    return isinstance(x, ast.BinOp) and isinstance(x.op, ast.MatMult) and not has_minus(x)
 
 
 def _is_array(x: ast.AST) -> bool:

@@ -2,20 +2,20 @@
 
 import ast
 import keyword
-import re
 import textwrap
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby
-from pprint import pformat
 
-from ..arrays import Array, Node, Tensor, node_of, switched, symbolic
+from ..arrays import Node, Tensor, ancestors, node_of, switched, symbolic
 from ..nn.naming import Namespace
 from ..record import Box, Record
-from ..record.algebra import added
-from ..record.calculus import Calculus, upstream_of
-from ..record.formula import Formula, name, total
+from ..record.formula import Formula, Writer, literal, name, names_in, total
+from ..record.symbolic.algebra import added
+from ..record.symbolic.calculus import Calculus, upstream_of
+from ..record.symbolic.writing import formula_of
 from ..tracing.loss import Run, loss_for
 
 MAX_CAPTURED_NUMBERS = 250_000
@@ -39,7 +39,6 @@ _HELPERS = {
     np.add.at(total, key, values)
     return total''',
 }
-_RESERVED = ("np", "float", "value_and_grad", "__debug__", *_HELPERS)
 
 
 def to_source(loss: Callable[..., object], params: object) -> str:
@@ -83,30 +82,7 @@ def to_source(loss: Callable[..., object], params: object) -> str:
             "the loss gives another value each time it runs, and source code would keep one of "
             "them. Draw anything random once, outside the function."
         )
-    main = _Function(run)
-    if (count := len(main.record.boxes)) > MAX_BOXES:
-        raise ValueError(
-            f"this loss has {count:,} steps, and to_source writes at most "
-            f"{MAX_BOXES:,}. Use arrays in place of loops, or fewer samples."
-        )
-    gradients = [f"{key!r}: {main.gradient_of(key)}" for key in main.arguments]
-    parts = [
-        [
-            f"{x} = np.asarray({x}, float)"
-            for key, x in main.arguments.items()
-            if subject.start[key].shape
-        ],
-        main.forward(),
-        main.backward(),
-        [f"return {main.record.loss.name}, {{{', '.join(gradients)}}}"],
-    ]
-    body = "\n\n".join(filter(None, map("\n".join, parts)))
-    functions = [f"def {called}{rest}" for (_, rest), called in main.helpers.items()]
-    functions.append(f"def value_and_grad{main.definition(body)}")
-    code = "\n\n\n".join(functions)
-    helpers = [helper for key, helper in _HELPERS.items() if re.search(rf"\b{key}\(", code)]
-    head = f"import numpy as np\n\n{main.data(body)}".rstrip()
-    return "\n\n\n".join([head, *helpers, code]) + "\n"
+    return _Module(run).text()
 
 
 class _Identifiers(Namespace):
@@ -119,64 +95,72 @@ class _Identifiers(Namespace):
         return super().unique(f"{word}_" if keyword.iskeyword(word) else word)
 
 
-class _Function:
-    """One function of the module. `helpers` names the others, by operation and definition."""
+class _Module:
+    """The parts of the module, as lines of code."""
 
-    def __init__(self, run: Run, main: "_Function | None" = None) -> None:
-        self.main, self.names = main or self, _Identifiers()
-        self.helpers: dict[tuple[str, str], str] = main.helpers if main else {}
-        self.names.taken |= {*_RESERVED, *self.helpers.values()}
-        record = self.record = Record(run, find_idioms=not main, namespace=self.names)
-        # A parameter that the result does not depend on has no box.
-        self.leaves = {
-            key: record.box_of.get(record.copies.get(x, x)) for key, x in run.parameters.items()
-        }
-        self.arguments = {
-            key: box.name if box else self.names.unique(key) for key, box in self.leaves.items()
-        }
-        self.writer = replace(record.writer, exact=True, function=self._helper)
-        self.gradients = {box: self.names.unique(f"d{box.name}") for box in record.boxes}
+    def __init__(self, run: Run) -> None:
+        self.names = _Identifiers()
+        self.names.taken |= {"np", "float", "value_and_grad", "__debug__", *_HELPERS}
+        record = self.record = Record(run, namespace=self.names)
+        if len(record.boxes) > MAX_BOXES:
+            raise ValueError(
+                f"this loss has {len(record.boxes):,} steps, and to_source writes at most "
+                f"{MAX_BOXES:,}. Use arrays in place of loops, or fewer samples."
+            )
+        self.writer = replace(record.writer, exact=True, call=self._call)
         self.calculus = Calculus(self.writer)
+        self.gradients = {box: self.names.unique(f"d{box.name}") for box in record.boxes}
+        self.functions: dict[tuple[str, str], str] = {}  # their names, by operation and definition
 
-    def definition(self, body: str) -> str:
-        """All that comes after `def` and the name."""
-        return f"({', '.join(self.arguments.values())}):\n{textwrap.indent(body, '    ')}"
+    def text(self) -> str:
+        record, arguments, conversions, results = self.record, [], [], []
+        for key, leaf in record.run.parameters.items():
+            box = record.box_of.get(record.parameters.get(key, leaf))  # an unused one has none
+            called = box.name if box else self.names.unique(key)
+            arguments.append(called)
+            if leaf.shape:
+                conversions.append(f"{called} = np.asarray({called}, float)")
+            constant = f"np.full(np.shape({called}), {float(box is record.loss)})"
+            results.append(f"{key!r}: {self.gradients[box] if box and box.uses else constant}")
+        forward = _assignments(self.writer, (box.node for box in record.boxes))
+        last = f"return {record.loss.name}, {{{', '.join(results)}}}"
+        main = "def value_and_grad" + _definition(
+            arguments, conversions, forward, self._backward(), [last]
+        )
+        functions = [f"def {called}{rest}" for (_, rest), called in self.functions.items()]
+        code = "\n\n\n".join([*functions, main])
+        mentioned = set(names_in(ast.parse(code))).difference(arguments)
+        head = f"import numpy as np\n\n{self._data(mentioned)}".rstrip()
+        helpers = [helper for key, helper in _HELPERS.items() if key in mentioned]
+        return "\n\n\n".join([head, *helpers, code]) + "\n"
 
-    def forward(self) -> list[str]:
-        made = [box for box in self.record.boxes if box.node.op]
-        return [f"{box.name} = {ast.unparse(self.writer.forward(box.node))}" for box in made]
-
-    def gradient_of(self, key: str) -> str:
-        box = self.leaves[key]
-        if box and box.uses:
-            return self.gradients[box]
-        return f"np.full(np.shape({self.arguments[key]}), {float(box is self.record.loss)})"
-
-    def backward(self) -> Iterator[str]:
-        needed = set(self.leaves.values())
-        for box in self.record.boxes:
+    def _backward(self) -> Iterator[str]:
+        boxes, weights = self.record.boxes, set(self.record.parameters.values())
+        needed = {box for box in boxes if box.node in weights}
+        for box in boxes:
             if box in needed and not box.shortcut:
                 needed |= {arrow.consumer for arrow in box.uses if arrow.consumer.upstream}
-        for box in filter(needed.__contains__, reversed(self.record.boxes)):
-            gradient = self.gradients[box]
-            for n, term in enumerate(self._terms(box)):
-                yield f"{gradient} = {ast.unparse(total(name(gradient), term) if n else term)}"
+        for box in reversed(boxes):
+            if box in needed:
+                gradient = self.gradients[box]
+                for n, term in enumerate(self._terms(box)):
+                    yield f"{gradient} = {ast.unparse(total(name(gradient), term) if n else term)}"
 
-    def _terms(self, box: Box) -> list[Formula]:
+    def _terms(self, box: Box) -> Iterator[Formula]:
+        """What each consumer contributes to its gradient."""
         if box.shortcut:
-            return [box.shortcut_formula(self.writer)]
-        terms = []
+            yield formula_of(box.shortcut.gradient, self.writer)
+            return
         for start, arrows in groupby(box.uses, lambda arrow: arrow.start):
             upstream = upstream_of(start.upstream and name(self.gradients[start]), start.node)
             try:
                 parts = [self.calculus.along(arrow.path, upstream) for arrow in arrows]
             except TypeError as error:
                 raise ValueError(f"a rule for {box.name} cannot be written out: {error}") from None
-            terms.append(self.calculus.formula(added(parts), box.node))
-        return terms
+            yield self.calculus.formula(added(parts), box.node)
 
-    def _helper(self, node: Node) -> str:
-        """Define an operation that NumPy lacks, by tracing its own `forward`."""
+    def _call(self, node: Node, parts: list[Formula]) -> Formula:
+        """Call an operation that NumPy lacks. It is defined by tracing its own `forward`."""
         op = node.op
         inputs = {f"x{n or ''}": Tensor(x.value, True) for n, x in enumerate(node.inputs)}
         try:
@@ -187,30 +171,37 @@ class _Function:
                 f"{op.name} cannot be written out ({error}). Give its Op the NumPy spelling, as in "
                 'code="np.cbrt({})".'
             ) from None
-        run = Run(result, {key: x.node for key, x in inputs.items()})
-        helper = _Function(run, self.main)
-        *lines, last = helper.forward()
-        body = "\n".join([*lines, f"return {last.partition(' = ')[2]}"])
-        key = op.name, helper.definition(f"{helper.data(body)}\n{body}".lstrip())
-        if key not in self.helpers:
-            self.helpers[key] = self.main.names.unique(op.name)
-        return self.helpers[key]
+        steps = ancestors(result)
+        uses = Counter(x for step in steps for x in step.inputs)
+        shared = [x for x in steps if x.op and uses[x] > 1]
+        symbols = {x.node: name(key) for key, x in inputs.items()}
+        symbols |= {x: name(f"t{n}") for n, x in enumerate(shared, start=1)}
+        writer = Writer(symbols, exact=True, call=self._call)
+        last = f"return {ast.unparse(writer.mention(result))}"
+        key = op.name, _definition(inputs, [*_assignments(writer, shared), last])
+        if key not in self.functions:
+            self.functions[key] = self.names.unique(op.name)
+        return ast.Call(name(self.functions[key]), parts, [])
 
-    def data(self, code: str) -> str:
-        """A line for each array that `code` mentions, and that is no argument."""
+    def _data(self, mentioned: set[str]) -> str:
+        """A line for each of these names that is an array of data, or a constant."""
         leaves = {box.name: box.value for box in self.record.boxes if not box.node.op}
-        mentioned = set(re.findall(r"\w+", code)) - set(self.arguments.values())
         data = {key: x for key, x in (leaves | self.record.literals).items() if key in mentioned}
         if (count := sum(value.size for value in data.values())) > MAX_CAPTURED_NUMBERS:
             raise ValueError(
                 f"the loss captures {count:,} numbers, and to_source writes in at most "
                 f"{MAX_CAPTURED_NUMBERS:,}. Use fewer samples, or make the data a parameter."
             )
-        return "\n".join(f"{called} = {_literal(value)}" for called, value in data.items())
+        return "\n".join(f"{called} = {literal(value)}" for called, value in data.items())
 
 
-def _literal(value: Array) -> str:
-    if not value.size:
-        return f"np.zeros({value.shape}, dtype=np.{value.dtype.name})"
-    rows = re.sub(r"\b(inf|nan)\b", r"np.\1", pformat(value.tolist(), width=99, compact=True))
-    return f"np.array({rows})" if value.ndim else rows
+def _assignments(writer: Writer, nodes: Iterable[Node]) -> list[str]:
+    """A line for each of these named nodes that is computed."""
+    pairs = ((writer.mention(x), writer.forward(x)) for x in nodes if x.op)
+    return [" = ".join(map(ast.unparse, pair)) for pair in pairs]
+
+
+def _definition(arguments: Iterable[str], *paragraphs: Iterable[str]) -> str:
+    """All that comes after `def` and the function's name."""
+    body = "\n\n".join(filter(None, map("\n".join, paragraphs)))
+    return f"({', '.join(arguments)}):\n{textwrap.indent(body, '    ')}"

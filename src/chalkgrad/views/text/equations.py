@@ -1,8 +1,9 @@
 """The steps of a record as equations: symbols first, then numbers."""
 
 import re
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from ...arrays import Array
 from ...record import Arrow, Box, Record
@@ -30,6 +31,12 @@ class Equation:
     @property
     def sides(self) -> list[Formula]:
         return self.symbols + self.rules + self.numbers
+
+    @cached_property
+    def names(self) -> set[str]:
+        """The names and gradients that it uses. The gradient of a value uses that value's name."""
+        left, *sides = self.sides
+        return {getattr(left, "by", "")}.union(*map(names_in, sides))
 
     @property
     def note(self) -> str:
@@ -102,14 +109,13 @@ def value_step(box: Box) -> Equation:
     return Equation([*step.symbols, box.formula], step.numbers) if box.formula else step
 
 
-def count_steps(record: Record, names: Container[str]) -> list[Equation]:
-    """What these names count, for those that are counts."""
+def count_steps(record: Record) -> dict[str, Equation]:
+    """What each letter such as N counts, of those that formulas have mentioned so far."""
     spelled = record.writer.spelled_count
-    return [
-        Equation([name(called), spelled(count)], [in_numbers(count.value)], is_given=True)
-        for count, called in record.counts.items()
-        if called in names
-    ]
+    return {
+        called: Equation([name(called), spelled(count)], [in_numbers(count.value)], is_given=True)
+        for count, called in list(record.counts.items())
+    }
 
 
 def seed_step(box: Box) -> Equation:

@@ -9,7 +9,7 @@ from typing import Literal
 from ...arrays import Tensor, whole_number
 from ...record import Box, Record, record_of
 from ...record.copying import Opened
-from ...record.formula import name, names_in
+from ...record.formula import name
 from ...record.forward import ForwardRecord, inputs_of
 from ...record.latex import Latex
 from ...record.printing import (
@@ -153,7 +153,8 @@ def explain(
     if lr is not None:
         steps, heading, after = update_steps(record, update_of(record, lr))
         sections |= {"Update": list(steps.values()), heading: [after]}
-    sections["Counts"] = _counts(record, sections)
+    mentioned = {called for equations in sections.values() for x in equations for called in x.names}
+    sections["Counts"] = [x for called, x in count_steps(record).items() if called in mentioned]
     for title, equations in sections.items():
         if in_symbols:  # an equation goes if it had only a number to tell
             equations = [replace(x, numbers=[]) for x in equations]
@@ -171,13 +172,6 @@ def _values(record: Record) -> list[Equation]:
     counts = set(record.counts.values())
     given = [given_step(name(key), data[key]) for key in data if key not in counts]
     return given + list(map(value_step, record.boxes))
-
-
-def _counts(record: Record, sections: Sections) -> list[Equation]:
-    """What a letter such as N stands for."""
-    sides = (side for equations in sections.values() for x in equations for side in x.sides)
-    mentioned = {called for side in sides for called in names_in(side)}
-    return count_steps(record, mentioned)
 
 
 def _sweeps(record: Record, wrt: Tensor | str | None, in_symbols: bool) -> Sections:
