@@ -9,8 +9,8 @@ import numpy as np
 import chalkgrad as cg
 from chalkgrad.arrays import ops
 from chalkgrad.arrays.op import PRIMITIVES as ALL
-from chalkgrad.record.calculus import Calculus, upstream_of
 from chalkgrad.record.formula import Writer, name
+from chalkgrad.record.symbolic.calculus import Calculus, upstream_of
 
 # In the order of their definition, less those that the engine and the tracer use internally.
 INTERNAL = ("with_data", "strided", "count", "one_hot", "unpool2d", "eye")
