@@ -165,3 +165,12 @@ def test_other_usual_layers(arguments, checked):
 def test_a_backward_that_takes_no_upstream_gradient():
     with pytest.raises(TypeError, match="takes no upstream gradient"):
         cg.check_layer(np.tanh, lambda x: 1 - np.tanh(x) ** 2, X)
+
+
+def test_a_gradient_whose_terms_cancel_is_right_in_float32():
+    x, w, b = (normal(shape).astype("f4") for shape in [(64, 200), (200, 200), 200])
+
+    def backward(dout, cache):
+        return affine_backward(dout.astype("f4"), [x.astype("f4") for x in cache])
+
+    assert cg.check_layer(affine, backward, x, w, b)

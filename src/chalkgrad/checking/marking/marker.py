@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...arrays import Array, Node, ancestors
-from ...record.printing import digits, size_of
+from ...record.printing import digits
 from ..mistakes import Mistake, times_too
 from ..rounding import Rounding, Runs
 from .key import Question
@@ -26,15 +26,9 @@ class Marker:
         """The mark, which is "blank" or a `mistakes.Status`, and a note on it."""
         box, truth, rounding = question.box, question.truth, self.rounding
         node = box.node if question.part == "value" else rounding.backward[box]
-        if np.isnan(written).all():
-            return "blank", ""
-        if written.squeeze().shape not in (truth.squeeze().shape, (truth.size,)):
-            return "wrong", (
-                f"it has {size_of(written.shape) or 1} numbers, and should have "
-                f"{size_of(truth.shape) or 1}"
-            )
-        written = written.reshape(truth.shape)
         unit, is_blank = rounding.unit(written), np.isnan(written)
+        if is_blank.all():
+            return "blank", ""
         if (is_true := rounding.allows(written, truth[..., None])).all():
             # After a mistake, the number in their calculator need not be the true one.
             self.own[node] = rounding.around(written, unit if self.mistakes else written - truth)

@@ -1,24 +1,20 @@
 """`mark`, and what it returns."""
 
-import re
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...arrays import Array, Tensor, whole_number
-from ...nn.naming import displayed
+from ...arrays import Tensor, whole_number
 from ...record import Record, record_of
-from ...record.printing import Text, aligned, for_console, in_numbers, listed
+from ...record.printing import aligned, for_console
 from ..rounding import Rounding
-from .key import Question, questions_of
+from .key import questions_of
 from .marker import Marker
-from .reading import read
+from .sheet import read_sheet
 
 if TYPE_CHECKING:
     from ...views.picture.render import Picture
-
-MAX_SHOWN = 20  # characters of an answer that cannot be read
 
 
 class Marks(dict[str, str]):
@@ -110,79 +106,13 @@ def mark(
     dw    -3    wrong  it should be 3: yours has the wrong sign
     1 of 2 marks
     """
-    digits, marks = whole_number(digits, "digits", least=0), Marks()
-    marks.record, marks.answers, marks.notes = record_of(loss, params), {}, {}
-    sheet = _read_sheet(marks.record, answers)
-    marker = Marker(Rounding(marks.record, digits, [x.numbers for x in sheet.values()]))
-    for key, (question, numbers, shown, why_unread) in sheet.items():
-        marks.answers[key] = shown
-        if why_unread:
-            marks[key], marks.notes[key] = "wrong", why_unread
-        else:
-            marks[key], marks.notes[key] = marker.judge(question, numbers)
-    return marks
-
-
-class _Entry(NamedTuple):
-    """What a student wrote for one question."""
-
-    question: Question
-    numbers: Array
-    shown: str
-    why_unread: str = ""
-
-
-def _read_sheet(record: Record, answers: Mapping[str, object]) -> dict[str, _Entry]:
-    """An entry for each question that is asked."""
-    if not hasattr(answers, "keys"):
-        raise TypeError(f'answers must be a dict such as {{"z": 0.5, "dz": -1}}, not {answers!r}')
-    questions, sheet = questions_of(record), {}
-    as_typed = _translator(record)
-    answers = {str(key).strip(" \t\ufeff\xa0"): x for key, x in dict(answers).items()}
-    answers = {as_typed(key): x for key, x in answers.items()}
-    if unknown := [repr(key) for key in answers if key not in questions]:
-        raise ValueError(
-            f"the worksheet has no {listed(unknown)}. Its keys are {listed([*questions], 40)}."
+    digits, record = whole_number(digits, "digits", least=0), record_of(loss, params)
+    sheet, marks = read_sheet(record, answers), Marks()
+    marks.record, marks.notes = record, {}
+    marks.answers = {key: x.shown for key, x in sheet.items()}
+    marker = Marker(Rounding(record, digits, [x.numbers for x in sheet.values()]))
+    for key, (question, numbers, _, fault) in sheet.items():
+        marks[key], marks.notes[key] = (
+            ("wrong", fault) if fault else marker.judge(question, numbers)
         )
-    values: dict[str, Array | float] = {
-        v.name: v.value
-        for v in record.variables
-        if isinstance(v.value, int | float) and v.name not in questions
-    }
-    for box in record.boxes:
-        values |= box.constants if box.node.op else {box.key: box.value}
-        if box.terms:  # writing its gradient's formula names each count, such as N
-            values |= {name: record.literals[name] for name in record.counts.values()}
-    for key, question in questions.items():
-        if question.is_asked:
-            answer = answers.get(key)
-            answer = as_typed(answer) if isinstance(answer, str) else answer
-            sheet[key] = _entry(question, answer, values)
-            # A later formula goes on from the student's own numbers, if they are all there.
-            numbers, truth = sheet[key].numbers, question.truth
-            is_whole = numbers.size == truth.size and np.isfinite(numbers).all()
-            values[key] = numbers.reshape(truth.shape) if is_whole else truth
-    return sheet
-
-
-def _translator(record: Record) -> Callable[[str], str]:
-    """It puts keys in place of the sheet's symbols: y_hat for ŷ, and dh for ∂loss/∂h."""
-    names = {displayed(name): name for box in record.boxes for name in box.constants}
-    names |= {shown: box.key for box in record.boxes for shown in (displayed(box.name), box.key)}
-    marks = ("d", f"∂{displayed(record.loss_name)}/∂")
-    gradients = {mark + shown: f"d{key}" for shown, key in names.items() for mark in marks}
-    keys = gradients | names
-    longest_first = "|".join(map(re.escape, sorted(keys, key=len, reverse=True)))
-    symbol = re.compile(f"(?<![A-Za-z_])({longest_first})(?![A-Za-z0-9_])")
-    return lambda text: symbol.sub(lambda found: keys[found[0]], text)
-
-
-def _entry(question: Question, answer: object, values: Mapping[str, Array | float]) -> _Entry:
-    try:
-        numbers = read(answer, question.truth, values)
-    except ValueError as error:
-        typed = " ".join(str(answer).split())
-        shown = typed if len(typed) <= MAX_SHOWN else typed[: MAX_SHOWN - 3] + "..."
-        return _Entry(question, np.array(np.nan), shown, f"unreadable. {error}")
-    shown = Text(6)(in_numbers(numbers)).replace("nan", "_").strip("_")
-    return _Entry(question, numbers, shown)
+    return marks

@@ -7,6 +7,7 @@ from enum import Enum
 from typing import Literal
 
 from ..claims.claim import Claim
+from .doubts import difference, flaw, gap, odd_error
 from .evidence import CannotTell, Evidence
 
 
@@ -50,14 +51,14 @@ class Judgement:
 
 def decide(evidence: Evidence) -> Proof | str:
     """The rule. It gives a proof for "wrong", a reason for "unknown", or "" for "right"."""
-    if flaw := evidence.flaw():
-        return flaw
+    if reason := flaw(evidence.fit):
+        return reason
     if evidence.is_misshapen():
         return Proof.SHAPE
     if evidence.other_method:
         return evidence.other_method
-    if evidence.is_inconclusive():
-        return evidence.difference()
+    if evidence.may_be_meant:
+        return difference(evidence)
     if evidence.goes_uphill():
         return Proof.UPHILL
     if evidence.differs_from_known_loss():
@@ -66,7 +67,7 @@ def decide(evidence: Evidence) -> Proof | str:
         return Proof.ASYMMETRIC
     if evidence.claim.missing:
         return Proof.MISSING
-    return evidence.odd_error() or (evidence.difference() if evidence.differing else evidence.gap())
+    return odd_error(evidence.usual) or difference(evidence) or gap(evidence)
 
 
 def judge(claim: Claim, seed: int = 0) -> Judgement:

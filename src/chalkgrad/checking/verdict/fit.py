@@ -17,7 +17,7 @@ from ..claims.updates import unscaled
 from .losses import Candidate, candidates
 from .optimisers import claimed_in, written_rate
 from .trials import Trial
-from .truth import by_backward_pass, largest, tolerances, true_versions
+from .truth import AGREEMENT, by_backward_pass, largest, true_versions
 
 _PENALTIES = (ops.fixed_power, ops.norm_along, ops.multiply, ops.matmul, ops.abs)
 
@@ -70,7 +70,7 @@ class LossFit:
         probes = {trace: found[key] for trace, found in losses.items()}
         [(trace, loss), *_] = probes.items()
         self.claim, self.key, self.trace, self.loss, self._losses = claim, key, trace, loss, losses
-        self.tolerance = tolerance = 10 * tolerances(trace.run.precision)[1]
+        self.tolerance = tolerance = 10 * AGREEMENT[trace.run.precision.itemsize]
         self.nodes, subjects = ancestors(loss.node), trace.subjects
         claims = [claimed_in(probe, x.node) for probe, x in probes.items()]
         trues = [true_versions(x.node, probe.subjects) for probe, x in probes.items()]
@@ -92,7 +92,7 @@ class LossFit:
                 for n in (0, 1)
             )
             if largest(as_written[1]) > negligible:
-                fit = min(fit_weight(*unguarded), fit_weight(*as_written), key=lambda x: x.misfit)
+                fit = min(fit_weight(*unguarded), fit_weight(*as_written))
                 if fit.misfit > tolerance and may_decay:
                     decayed = fit_weight(*unguarded, may_decay)
                     fit = decayed if decayed.misfit < tolerance else fit

@@ -4,9 +4,10 @@ No variable's name is read to choose among them. Each is fitted to the learner's
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
+from heapq import nlargest
 from itertools import chain
 from operator import add, attrgetter
 from typing import Literal, NamedTuple
@@ -93,9 +94,7 @@ class Candidate:
 def candidates(trace: Trace) -> dict[Hashable, Candidate]:
     """The losses to try, in order, under keys that are the same at every point."""
     if loss := trace.run.loss:
-        return {
-            "given": Candidate("your loss", "given", partial(_before_the_update, [loss], trace))
-        }
+        return {"given": Candidate("your loss", "given", partial(_before_the_update, loss, trace))}
     return dict([*_computed(trace), *_usual(trace)])
 
 
@@ -108,13 +107,8 @@ def is_linear(node: Node) -> bool:
     return node.op.moves or node.op in (*SUMS, ops.negative, ops.sum_along, ops.mean_along)
 
 
-def _total(terms: Iterable[Tensor]) -> Node:
-    return node_of(reduce(add, (np.sum(x) if x.shape else x for x in terms)))
-
-
-def _before_the_update(terms: list[Node], trace: Trace) -> Node:
+def _before_the_update(loss: Node, trace: Trace) -> Node:
     """A loss that is computed after the update is the same function, of the new weights."""
-    loss = _total(map(tensor_of, terms))
     moves = zip(trace.results.values(), trace.subjects.values())
     old = {new: start for new, start in moves if trace.is_update and new.shape == start.shape}
     if old.keys().isdisjoint(nodes := ancestors(loss)):
@@ -124,17 +118,13 @@ def _before_the_update(terms: list[Node], trace: Trace) -> Node:
 
 def _computed(trace: Trace) -> Iterator[tuple[str, Candidate]]:
     """The numbers that the program works out from the weights, and that no gradient uses."""
-    step, values = set(trace.graph), defaultdict[str, set[Node]](set)
+    step, last = set(trace.graph), dict[str, Node]()
     for name, x, *_ in [*trace.run.variables, *trace.run.watch.results, *trace.shown]:
         if isinstance(x, Node) and x.size == 1 and x.edges and x not in step:
-            values[name].add(x)
-    last = {max(values[name], key=_ORDER): name for name in reversed(values)}
-    for node in sorted(last, key=_ORDER, reverse=True)[:MAX_COMPUTED]:
-        sums = {(name := last[node]): [node]}
-        if len(values[name]) > 1:  # it may hold the loss of each sample in turn
-            sums[f"Σ {name}"] = sorted(values[name], key=_ORDER)
-        for text, terms in sums.items():
-            yield text, Candidate(text, "computed", partial(_before_the_update, terms, trace))
+            last[name] = max(x, last.get(name, x), key=_ORDER)
+    names = {last[name]: name for name in reversed(last)}  # the first name of each
+    for x in nlargest(MAX_COMPUTED, names, key=_ORDER):
+        yield names[x], Candidate(names[x], "computed", partial(_before_the_update, x, trace))
 
 
 def _errors(trace: Trace) -> Iterator[Error]:
@@ -194,7 +184,12 @@ def _usual(trace: Trace) -> Iterator[tuple[Hashable, Candidate]]:
 
 
 def _usual_loss(function: LossFunction, errors: list[Error]) -> Node:
-    return _total(function(tensor_of(x.prediction), x.own_target) for x in errors)
+    terms = (_total(function(tensor_of(x.prediction), x.own_target)) for x in errors)
+    return node_of(reduce(add, terms))
+
+
+def _total(x: Tensor) -> Tensor:
+    return x.sum() if x.shape else x
 
 
 def _rank(errors: list[Error]) -> int:

@@ -7,8 +7,8 @@ import numpy as np
 from ...record.printing import listed
 from ..report import Report
 from .decision import Judgement
+from .doubts import own_loss_missed
 from .evidence import Evidence
-from .losses import Candidate
 
 MAX_ROWS = 12
 _COLUMNS = ("parameter", "verdict", "at", "by hand", "automatic")
@@ -50,37 +50,32 @@ def summarise(judgement: Judgement, place: str = "") -> Report:
     return report
 
 
-def _loss_in_words(loss: Candidate) -> str:
-    return f"a multiple of {loss.text}" if loss.is_assumed else loss.phrase
-
-
 def _headline(judgement: Judgement, place: str) -> str:
     claim, statuses, evidence = judgement.claim, judgement.statuses, judgement.evidence
-    if judgement.verdict == "unknown":
-        if evidence and (loss := evidence.own_loss_missed()):
-            subject = "step" if claim.is_update else "result"
-            return (
-                f"The {subject} is not the gradient of the program's own loss, {loss}: it "
-                f"differs for {listed(evidence.differing)}. I cannot tell whether you mean that: "
-                f"{judgement.reason}."
-            )
-        return f"I cannot tell: {judgement.reason}."
-    if evidence and not judgement.proof:
-        names = listed([*statuses])
+    if evidence and judgement.verdict == "right":
+        names, loss = listed([*statuses]), evidence.fit.loss
         if place:
-            descended = _loss_in_words(evidence.fit.loss)
+            descended = f"a multiple of {loss.text}" if loss.is_assumed else loss.phrase
             return f"Every gradient is right for {names}, in {place}, with {descended} as the loss."
         if statuses.keys() >= claim.start.keys():
             return "Every gradient is right."
         return f"The gradient of {names} is right. The others were not checked."
-    said = ""
-    wrong = listed([name for name in statuses if statuses[name] == "wrong"])
-    if wrong and judgement.proof:
-        kind = "update" if claim.is_update else "gradient"
-        said = f"The {kind} of {wrong} is wrong: {judgement.proof.value}. "
-    if missing := listed([*claim.missing]):
-        said += f"No gradient was handed in for {missing}. To check only some, use wrt=."
-    return said.strip()
+    if judgement.proof:
+        said = ""
+        if wrong := listed([name for name in statuses if statuses[name] == "wrong"]):
+            kind = "update" if claim.is_update else "gradient"
+            said = f"The {kind} of {wrong} is wrong: {judgement.proof.value}. "
+        if missing := listed([*claim.missing]):
+            said += f"No gradient was handed in for {missing}. To check only some, use wrt=."
+        return said.strip()
+    if evidence and (missed := own_loss_missed(evidence)):
+        subject = "step" if claim.is_update else "result"
+        return (
+            f"The {subject} is not the gradient of the program's own loss, {missed}: it differs "
+            f"for {listed(evidence.differing)}. I cannot tell whether you mean that: "
+            f"{judgement.reason}."
+        )
+    return f"I cannot tell: {judgement.reason}."
 
 
 def _rows(evidence: Evidence, statuses: dict[str, str]) -> Iterator[tuple[str, ...]]:

@@ -22,7 +22,7 @@ from ...usercode.lines import Line
 from ..claims.claim import Claim, Trace
 from ..claims.updates import BOUNDS
 from .guards import EXPONENTIALS, guards_among, is_tiny
-from .truth import Truth, largest, tolerances
+from .truth import AGREEMENT, Truth, largest
 
 Status = Literal["right", "wrong", "unknown", "missing"]
 
@@ -71,7 +71,7 @@ class Trial:
     @cached_property
     def verdicts(self) -> dict[str, Status]:
         overall = max(map(largest, self.truth.gradients.values()))
-        negligible = max(tolerances(self.trace.run.precision)[1] * overall, 1e-12)
+        negligible = max(AGREEMENT[self.trace.run.precision.itemsize] * overall, 1e-12)
         return {name: self._verdict(name, negligible) for name in self.given}
 
     def _verdict(self, name: str, negligible: float) -> Status:

@@ -17,8 +17,6 @@ from ...arrays import (
     Value,
     ancestors,
     backpropagate,
-    contribution_of,
-    ops,
     rebuilt,
     recomputed,
     vjp,
@@ -30,8 +28,9 @@ from ..claims.claim import Trace
 from ..rounding import Rounding
 from .guards import guards_among, without
 
-# By the size of a float in bytes: its rounding, and how closely right work agrees with the truth.
-PRECISIONS = {8: (1e-15, 1e-6), 4: (2e-7, 1e-3), 2: (1e-3, 0.05)}
+# These go by the size of a float in bytes.
+ROUNDING = {8: 1e-15, 4: 2e-7, 2: 1e-3}  # of one operation
+AGREEMENT = {8: 1e-6, 4: 1e-3, 2: 0.05}  # of right work with the truth, after many
 
 
 class Truth(NamedTuple):
@@ -49,11 +48,6 @@ class Truth(NamedTuple):
 def largest(x: ArrayLike) -> float:
     """The largest absolute value in an array."""
     return float(np.abs(x).max(initial=0))
-
-
-def tolerances(precision: np.dtype) -> tuple[float, float]:
-    """The rounding of one operation in this dtype, and the agreement that can be asked of many."""
-    return PRECISIONS[min(precision.itemsize, 8)]
 
 
 def gradients_by_name(
@@ -77,18 +71,18 @@ def true_versions(loss: Node, subjects: dict[str, Node]) -> list[Point]:
 def by_backward_pass(run: Run, trace: Trace, digits: int | None) -> Truth:
     """The automatic gradients. With `digits`, the learner's own were worked out on paper."""
     nodes, subjects = ancestors(run.loss), trace.subjects
-    versions, (rounding, agreement) = true_versions(run.loss, subjects), tolerances(run.precision)
+    versions, size = true_versions(run.loss, subjects), run.precision.itemsize
     rng, noise = np.random.default_rng(0), {}
     passes = [
-        _shaken(nodes, subjects, lambda x: x * rng.normal(1, rounding, x.shape))
+        _shaken(nodes, subjects, lambda x: x * rng.normal(1, ROUNDING[size], x.shape))
         for _ in range(3 if len(nodes) < 5_000 else 1)
     ]
     for name, gradient in versions[0].items():
         error = np.max([abs(each[name] - gradient) for each in passes], axis=0)
         # A number that is the small difference of large terms gets its leeway from those terms.
-        leeway = np.minimum(error / rounding, largest(gradient)) / 10
+        leeway = np.minimum(error / ROUNDING[size], largest(gradient)) / 10
         floor = max(32 * largest(error), 1e-12 * largest(gradient))
-        noise[name] = agreement * (abs(gradient) + leeway) + floor
+        noise[name] = AGREEMENT[size] * (abs(gradient) + leeway) + floor
     if digits is not None:
         for name, tolerance in _tolerances_on_paper(Record(run), trace, digits):
             noise[name] = np.maximum(noise[name], tolerance)
@@ -107,20 +101,15 @@ def _tolerances_on_paper(record: Record, trace: Trace, digits: int) -> Iterator[
 
 def _shaken(nodes: list[Node], subjects: dict[str, Node], shake: Callable[[Array], Array]) -> Point:
     """Both passes again, with every result a little off. The last node is the loss."""
-    steady: dict[Node, Node] = {}
 
     def remake(node: Node, inputs: list[Node]) -> Node:
-        if not node.needs_gradient:
-            return node
         made = recomputed(node, inputs)
-        if not (node.op and node.op.moves):
-            made = Node(shake(made.value), made.op, inputs, made.arguments, made.edges, True)
-        steady[made] = node if node.op and node.op.kink else made  # a broken tie is not rounding
-        return made
+        if not node.needs_gradient or (node.op and (node.op.moves or node.op.kink)):
+            return made  # to move or to pick a number is exact
+        return Node(shake(made.value), made.op, inputs, made.arguments, made.edges, True)
 
-    def apply_rule(node: Node, index: int, g: Array) -> Value:
-        if node.op.moves or node.op is ops.add:
-            return vjp(node, index, g)
-        return shake(np.asarray(contribution_of(steady[node], index, g)))
+    def apply_rule(node: Node, index: int, gradient: Array) -> Value:
+        contribution = vjp(node, index, gradient)
+        return contribution if node.op.moves else shake(np.asarray(contribution))
 
     return gradients_by_name(nodes[-1], subjects, rebuilt(nodes, remake), apply_rule)
