@@ -172,7 +172,8 @@ def python_formula(
             exact=True,
         )
     )
-    with suppress(LookupError, TypeError, ValueError):
+    # A value that takes hundreds of steps to write out gives a RecursionError.
+    with suppress(LookupError, TypeError, ValueError, RecursionError):
         result = gradient(copies[node])
         if result.cost <= MAX_PARTS:
             return ast.unparse(calculus.formula(result, copies[node]))

@@ -135,14 +135,18 @@ class Sum(_Table[Product]):
         return self * other**-1
 
     def __mul__(self, other: "Sum") -> "Sum":
+        if ONE in (self, other):
+            return other if self == ONE else self
         (first, a), (second, b) = self.as_term(), other.as_term()
         return term({x: first.get(x, 0) + second.get(x, 0) for x in first | second}, a * b)
 
     def __pow__(self, exponent: Number) -> "Sum":
+        if exponent == 1:
+            return self
         powers, coefficient = self.as_term()
         if exponent % 1 == 0 and abs(exponent) < 100 and coefficient:
             scale = (Fraction(1) * coefficient) ** int(exponent)
-            if exponent == 1 or isinstance(scale, Fraction) or _rounded(scale, 4):
+            if isinstance(scale, Fraction) or _rounded(scale, 4):
                 return term({atom: power * exponent for atom, power in powers.items()}, scale)
         # The root of x² is not x, and so the root of a product is left whole.
         return term({self.as_atom(): exponent})
@@ -218,14 +222,14 @@ class Sum(_Table[Product]):
 
 
 def added(sums: Iterable[Sum]) -> Sum:
-    """Like terms are collected, and brackets with nothing outside them are dropped."""
+    """The sum, with like terms collected."""
     result = Sum()
     for x in sums:
         for product, coefficient in x.items():
             result[product] = _number(result.get(product, 0) + coefficient)
             if not result[product]:
                 del result[product]
-    return result.atom.parts[0] if isinstance(result.atom, Bracket) else result
+    return lone(atom) if (atom := result.atom) else result
 
 
 def term(powers: dict[Atom, Number], coefficient: Number = 1) -> Sum:
@@ -239,7 +243,8 @@ def constant(value: Number) -> Sum:
 
 
 def lone(atom: Atom) -> Sum:
-    return term({atom: 1})
+    """An atom as an expression. Brackets with nothing outside them are dropped."""
+    return atom.parts[0] if isinstance(atom, Bracket) else Sum({Product({atom: 1}): 1})
 
 
 def counted(count: Count) -> Sum:
