@@ -6,8 +6,8 @@ record.py builds the record, out of the boxes and arrows of boxes.py:
 - grouping.py chooses the nodes that get a box, and names.py names them;
 - data.py and spelling.py find what the learner typed for each constant, and symbols.py names those.
 
-calculus.py works out the formulas in the algebra of algebra.py, and printing.py and latex.py print
-them.
+The folder symbolic works out the formulas, formula.py holds them as syntax trees, and printing.py
+and latex.py print them.
 """
 
 from .boxes import Arrow, Box

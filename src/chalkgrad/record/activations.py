@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Node, Op, Parameter, Tensor, Value, node_of, ops, varies
-from .axes import only_adds_or_drops_axes
 from .data import keys_of, masks_of
+from .symbolic.axes import only_adds_or_drops_axes
 
 Pairs = list[tuple[Node, Node]]  # each node of a pattern, with the learner's node in its place
 _COMMUTATIVE = (ops.add, ops.multiply, ops.maximum)

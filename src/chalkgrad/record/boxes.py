@@ -26,13 +26,13 @@ from ..arrays import (
     ops,
     vjp,
 )
-from .algebra import ZERO, Sum, added, made_up
-from .calculus import upstream_of
-from .closed_form import ClosedForm, Shortcut, meant_graph, shortcut_at
-from .formula import Formula, Writer, filled, name, negated, number, total
+from .formula import Formula, filled, name, negated, number, total
 from .helpers import HelperStep
 from .printing import Derivative, Words, text
-from .writing import formula_of
+from .symbolic.algebra import ZERO, Sum, added, made_up
+from .symbolic.calculus import Calculus, upstream_of
+from .symbolic.cross_entropy import Shortcut, meant_graph, shortcut_at
+from .symbolic.writing import formula_of
 
 if TYPE_CHECKING:
     from .record import Record
@@ -147,12 +147,12 @@ class Box:
     def shortcut(self) -> Shortcut | None:
         """Set if these are the logits of a cross-entropy."""
         record = self.record
-        is_wanted = record.find_idioms and not record.is_forward and not record.is_layer
+        is_wanted = record.merges_steps and not record.is_forward and not record.is_layer
         return shortcut_at(self.node, record) if is_wanted and self.uses else None
 
-    def shortcut_formula(self, writer: Writer | None = None) -> Formula:
+    def shortcut_formula(self) -> Formula:
         assert self.shortcut
-        return formula_of(self.shortcut.gradient, writer or self.record.writer)
+        return formula_of(self.shortcut.gradient, self.record.writer)
 
 
 @dataclass(eq=False, repr=False)
@@ -233,7 +233,7 @@ class Arrow:
         # The chain rule through a helper is worked out, and shown if it comes out short.
         [x], op = node.inputs, node.op
         steps = [y for y in meant_graph(node, record.activations, x.order) if y.order >= x.order]
-        closed = ClosedForm(record.writer, steps, record.activations)
+        closed = Calculus(record.writer, steps, record.activations)
         result = closed.gradients(upstream).get(x, ZERO)
         if result.cost <= MAX_IN_A_HELPERS_RULE:
             return result

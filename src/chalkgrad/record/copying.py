@@ -23,7 +23,7 @@ class GraphCopy:
         nodes: The graph, in topological order.
         constants: Its constants.
         named: The nodes that the learner named, which are not merged away.
-        find_idioms: Whether to look for activations and helpers at all.
+        merges_steps: Whether to look for activations and helpers at all.
         opened: The helpers whose steps stay. With None, no helper is a step of its own.
 
     Attributes:
@@ -39,7 +39,7 @@ class GraphCopy:
         nodes: list[Node],
         constants: Constants,
         named: Container[Node],
-        find_idioms: bool,
+        merges_steps: bool,
         opened: Opened | None,
     ) -> None:
         self.constants, self.named, self.opened = constants, named, opened
@@ -51,7 +51,7 @@ class GraphCopy:
         for helper in helper_calls(constants.watch, nodes):
             self._helpers.setdefault(helper.steps[-1], []).append(helper)
         for node in nodes:
-            step, meaning = self._steps_for(node) if find_idioms else (node, None)
+            step, meaning = self._steps_for(node) if merges_steps else (node, None)
             if step.op is ops.fixed_power and (exponent := constants.exponent_of(node)):
                 step = ops.variable_power.apply([*node.inputs, exponent])
             copy = self.copies[node] = self._copied(step, node)

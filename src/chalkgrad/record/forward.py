@@ -18,7 +18,7 @@ class ForwardRecord(Record):
     is_forward = True
 
     def __init__(self, backward: Record, wrt: Tensor | str | None) -> None:
-        super().__init__(backward.run, backward.find_idioms, backward.merges_steps)
+        super().__init__(backward.run, backward.merges_steps)
         self.counts = backward.counts  # so that N is the same in every sweep
         inputs = inputs_of(self)
         self.seed, at = self.find(inputs[0].name if wrt is None else wrt)

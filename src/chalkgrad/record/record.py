@@ -14,16 +14,16 @@ from ..nn import Module
 from ..nn.naming import Namespace
 from ..tracing.loss import Loss, Run, loss_for, one_number
 from ..tracing.watch import Site, Variable, callers_variables, held_by
-from .algebra import Count
 from .boxes import Arrow, Box
-from .calculus import Calculus
-from .closed_form import meant_graph
 from .copying import GraphCopy, Opened
 from .data import Constants
 from .formula import Writer, name, number
 from .modules import modules_of, watch_modules
 from .names import box_names, given_names, identity_of
 from .printing import Derivative, listed
+from .symbolic.axes import Count
+from .symbolic.calculus import Calculus
+from .symbolic.cross_entropy import meant_graph
 from .symbols import writer_for
 
 
@@ -35,8 +35,7 @@ class Record:
     Args:
         run: The loss, with its parameters and the variables that give names to its values. A loss
             that is an array is the output of a layer.
-        find_idioms: Whether to recognise written-out activations, and cross-entropies.
-        merges_steps: Whether steps with no name go into the next box, or have their own.
+        merges_steps: Whether several steps may be one box. Without it, each has its own.
         namespace: What hands out the names of the boxes and the data.
         opened: If it is given, each of the learner's helper functions is one step, except these.
 
@@ -60,14 +59,13 @@ class Record:
     def __init__(
         self,
         run: Run,
-        find_idioms: bool = True,
         merges_steps: bool = True,
         namespace: Namespace | None = None,
         opened: Opened | None = None,
+        find_idioms: bool = True,
     ) -> None:
         self.run, self.variables, self.is_layer = run, run.variables, run.loss.size != 1
-        self.find_idioms, self.merges_steps = find_idioms, merges_steps
-        self.namespace = namespace or Namespace()
+        self.merges_steps, self.namespace = merges_steps, namespace or Namespace()
         originals = ancestors(run.loss)
         self.modules = modules_of(originals, self.variables)
         self.paths = {
@@ -81,7 +79,7 @@ class Record:
         given = given_names(originals, [*starmap(Variable, weights), *run.variables])
         own = {x: given[x].name for x in given if not given[x].is_borrowed}
         self.constants = Constants(run, set(originals), own)
-        self.graph = GraphCopy(originals, self.constants, given, find_idioms, opened)
+        self.graph = GraphCopy(originals, self.constants, given, merges_steps, opened)
         self.copies, self.activations = self.graph.copies, self.graph.meanings
         self.root = self.copies[run.loss]
         self.nodes = list(filter(varies, ancestors(self.root))) or [self.root]

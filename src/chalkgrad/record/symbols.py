@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..arrays import Array, ancestors, ops
-from .algebra import Count
-from .axes import Axes
-from .formula import Formula, Writer, count_of, name
+from .formula import Formula, Writer, name
 from .names import by_their_keys
+from .symbolic.axes import Axes, Count, count_of
 
 if TYPE_CHECKING:
     from .record import Record
