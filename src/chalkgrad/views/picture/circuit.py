@@ -21,7 +21,7 @@ from .options import Options
 
 def gate_by_gate(record: Record, options: Options) -> Record:
     """A record with a box for every operation. The notes in `options` move to its boxes."""
-    gates = Record(record.run, find_idioms=False, merges_steps=False)
+    gates = Record(record.run, merges_steps=False)
     same = dict(zip(record.copies.values(), gates.copies.values()))
     options.notes = {gates.box_of[same[box.node]]: notes for box, notes in options.notes.items()}
     return gates
