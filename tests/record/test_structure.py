@@ -220,6 +220,12 @@ def cut_off(z):
     return h
 
 
+def masked(z):
+    mask, h = z <= 0, z.copy()
+    h[mask] = 0
+    return h
+
+
 def with_a_notch(z):
     return np.where(np.abs(z - 3) < 0.01, 0, sigmoid(z))
 
@@ -232,6 +238,7 @@ def with_a_notch(z):
         (by_its_size, "σ(z)"),
         (as_a_fraction, "σ(z)"),
         (partial(as_a_fraction, fill=2), "as_a_fraction(z, fill)"),
+        (masked, "relu(z)"),
         (cut_off, "relu(z)"),
         (with_a_notch, "with_a_notch(z)"),
     ],

@@ -61,9 +61,10 @@ def _spellings(x: Tensor) -> Iterator[tuple[Op, Value]]:
         yield ops.relu, x * is_kept
         yield ops.relu, np.where(is_kept, x, 0)
         yield ops.relu, np.where(is_cut, 0, x)
-    zeroed = x.copy()
-    zeroed[zeroed < 0] = 0
-    yield ops.relu, zeroed
+    for is_cut in (x < 0, x <= 0, x.copy() < 0, x.copy() <= 0):
+        zeroed = x.copy()
+        zeroed[is_cut] = 0
+        yield ops.relu, zeroed
     for shifted in (x - np.max(x), x):
         powers = np.exp(shifted)
         yield ops.softmax_along, powers / np.sum(powers)

@@ -62,7 +62,6 @@ class Record:
         merges_steps: bool = True,
         namespace: Namespace | None = None,
         opened: Opened | None = None,
-        find_idioms: bool = True,
     ) -> None:
         self.run, self.variables, self.is_layer = run, run.variables, run.loss.size != 1
         self.merges_steps, self.namespace = merges_steps, namespace or Namespace()
