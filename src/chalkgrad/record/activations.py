@@ -66,9 +66,9 @@ def _spellings(x: Tensor) -> Iterator[tuple[Op, Value]]:
         zeroed[is_cut] = 0
         yield ops.relu, zeroed
     for shifted in (x - np.max(x), x):
-        powers = np.exp(shifted)
-        yield ops.softmax_along, powers / np.sum(powers)
-        yield ops.log_softmax_along, shifted - np.log(np.sum(powers))
+        exponentials = np.exp(shifted)
+        yield ops.softmax_along, exponentials / np.sum(exponentials)
+        yield ops.log_softmax_along, shifted - np.log(np.sum(exponentials))
 
 
 @cache
