@@ -132,6 +132,12 @@ def test_a_metric_is_no_loss(metric, checked):
     assert checked(WHOLE.replace(" * out * (1 - out)", "") + f"    print({metric})")
 
 
+def test_the_programs_own_loss_is_named_after_a_mistake_in_a_hidden_layer(checked):
+    program = BY_SAMPLE + "    print(np.mean((predict(X) - y) ** 2))"
+    report = checked(program.replace(" * h * (1 - h)", ""))
+    assert report.wrong == ["W1"] and "like the squared error at net.py, line 18" in str(report)
+
+
 def test_a_penalty_in_a_loss_that_is_seldom_computed_counts(checked):
     loss = "    if epoch % 30 == 29:\n        print(np.sum((out - y) ** 2) + 0.1 * np.sum(W1 ** 2))"
     assert "it differs for W1." in checked(WHOLE + loss).summary
@@ -296,6 +302,17 @@ for _ in range(300):
     b += 0.01 * np.sum(y {sign} p)
 """)
     assert report.wrong == wrong and report.parameters["w"] == "right"
+
+
+def test_a_climb_on_an_unusual_likelihood_is_not_accused(checked):
+    report = checked("""
+import numpy as np
+x, centre = np.array([1.0, 2.5, 4.0]), 0.5
+for _ in range(30):
+    likelihood = -np.sum(np.log(1 + (x - centre) ** 2))
+    centre += 0.1 * np.sum(2 * (x - centre) / (1 + (x - centre) ** 2))
+""")
+    assert report.verdict == "unknown"
 
 
 def test_a_one_hot_factor_is_not_taken_for_a_late_term(checked):

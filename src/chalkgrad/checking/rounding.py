@@ -58,7 +58,7 @@ class Rounding:
                 for arrow in box.uses:
                     made[arrow] = Tensor(arrow.propagate(made[arrow.consumer], self._on_paper))
                 if box.uses:
-                    made[box] = reduce(add, map(made.get, box.uses))
+                    made[box] = reduce(add, [made[arrow] for arrow in box.uses])
         self.backward = {part: x.node for part, x in made.items()}
         size = sum(x.size for x in ancestors(record.root, *self.backward.values()))
         self._run_numbers = np.arange(np.clip(MAX_NUMBERS // size, 10, RUNS))

@@ -14,7 +14,7 @@ from ...tracing.watch import Variable
 from ...tracing.weights import Point
 from ...usercode.lines import Line
 from ...usercode.reach import Snapshot
-from .updates import Update, update_of
+from .updates import Changes, update_of
 
 
 @dataclass(eq=False)
@@ -56,7 +56,7 @@ class Trace:
         return ancestors(*self.results.values())
 
     @cached_property
-    def updates(self) -> dict[str, Update]:
+    def updates(self) -> dict[str, Changes]:
         """How each weight's next value is its old one plus some changes, if it is."""
         return {
             name: update_of(self.results[name], x) if self.is_update else {}
@@ -64,7 +64,7 @@ class Trace:
         }
 
     @cached_property
-    def changes(self) -> Update:
+    def changes(self) -> Changes:
         """The updates of all the weights together."""
         return dict(ChainMap(*self.updates.values()))
 

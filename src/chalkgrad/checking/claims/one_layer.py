@@ -74,7 +74,7 @@ class LayerClaim(Gradients):
                 )
             elif move.any():
                 self.stepped.append(name)
-                self.has_state |= idle[name].any()
+                self.has_state |= bool(idle[name].any())
 
     def _forward(self) -> tuple[list[Any], dict[str, Any]]:
         """What forward returns, and the upstream gradients under backward's names for them."""

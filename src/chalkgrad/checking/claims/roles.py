@@ -68,7 +68,7 @@ class Roles:
         self.others = self._roles_of([n for n in ends if n in mattering and n not in self.weights])
 
     def _roles_of(self, names: list[str]) -> dict[str, Role]:
-        step = ancestors(*map(self.ends.get, self.weights)) if names else []
+        step = ancestors(*(self.ends[x] for x in self.weights)) if names else []
         values = {x.value.tobytes() for x in step if x.edges}
         return {
             name: self._role_of(name, self.ends[name].value.tobytes() in values) for name in names
@@ -134,4 +134,4 @@ def _spread(trace: Trace, marks: dict[Node, str]) -> dict[Node, set[str]]:
 
 
 def _union(sets: dict[Key, set[str]], keys: Iterable[Key]) -> set[str]:
-    return set().union(*map(sets.get, keys))
+    return set().union(*(sets[x] for x in keys))

@@ -9,7 +9,7 @@ from ...arrays import Array, Node, ops
 SUMS = (ops.add, ops.subtract)
 BOUNDS = (ops.maximum, ops.minimum)
 
-Update = dict[Node, Node]  # each addition or subtraction, with the change that it brings in
+Changes = dict[Node, Node]  # each addition or subtraction, with the change that it brings in
 
 
 def is_clip(node: Node) -> bool:
@@ -20,7 +20,7 @@ def is_clip(node: Node) -> bool:
     return bool(np.all(bound < 0 if node.op is ops.maximum else bound > 0))
 
 
-def update_of(result: Node, start: Node, may_scale: bool = True) -> Update:
+def update_of(result: Node, start: Node, may_scale: bool = True) -> Changes:
     """How `result` is `start` plus some changes. It is empty if it is not.
 
     Args:

@@ -152,4 +152,4 @@ class LossFit:
             {name: (x.value - decays.get(name, 0)) / rates[name] for name, x in nodes.items()}
             for nodes in claimed
         ]
-        return Trial(trace, truth, versions, *claimed, digits is not None)
+        return Trial(trace, truth, versions, claimed[0], claimed[1], digits is not None)

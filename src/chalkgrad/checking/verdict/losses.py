@@ -18,6 +18,7 @@ from ...arrays import (
     Array,
     Node,
     Tensor,
+    Value,
     ancestors,
     node_of,
     ops,
@@ -32,7 +33,7 @@ from ..claims.updates import SUMS, unscaled
 from .guards import guards_among
 
 SQUARED_ERROR, CROSS_ENTROPY = "squared error", "cross-entropy"
-LossFunction = Callable[[Tensor, Tensor | Array], Tensor]  # of a prediction and its target
+LossFunction = Callable[[Tensor, Value], Value]  # of a prediction and its target
 USUAL: dict[str, tuple[str, LossFunction]] = {
     "½ Σ ({y} - {p})²": (SQUARED_ERROR, lambda p, y: 0.5 * (p - y) ** 2),
     "-Σ ({y}·log({p}) + (1 - {y})·log(1 - {p}))": (
@@ -58,7 +59,7 @@ class Error(NamedTuple):
     target: Array
 
     @property
-    def own_target(self) -> Tensor | Array:
+    def own_target(self) -> Value:
         """The learner's own leaf where that is the target, so that a picture can name it."""
         leaf = self.node.inputs[1 - self.side]
         is_the_target = not varies(leaf) and np.array_equal(leaf.value, self.target)
@@ -188,7 +189,7 @@ def _usual_loss(function: LossFunction, errors: list[Error]) -> Node:
     return node_of(reduce(add, terms))
 
 
-def _total(x: Tensor) -> Tensor:
+def _total(x: Value) -> Value:
     return x.sum() if x.shape else x
 
 

@@ -94,9 +94,10 @@ def _tolerances_on_paper(record: Record, trace: Trace, digits: int) -> Iterator[
     written = {name: x.value for name, x in trace.results.items()}
     rounding = Rounding(record, digits, [*written.values()])
     for name, node in trace.subjects.items():
-        if gradient := rounding.backward.get(record.box_of.get(record.copies.get(node, node))):
-            numbers = np.resize(written[name], node.shape)
-            yield name, rounding.tolerance(numbers, rounding.runs_of(gradient, {}))
+        box = record.box_of.get(record.copies.get(node, node))
+        if box in rounding.backward:
+            runs = rounding.runs_of(rounding.backward[box], {})
+            yield name, rounding.tolerance(np.resize(written[name], node.shape), runs)
 
 
 def _shaken(nodes: list[Node], subjects: dict[str, Node], shake: Callable[[Array], Array]) -> Point:
