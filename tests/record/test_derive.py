@@ -1,5 +1,6 @@
 """Closed formulas, constants by their names, and one step for one idea."""
 
+import functools
 import math
 
 import graphs
@@ -10,7 +11,7 @@ from helpers import close
 
 import chalkgrad as cg
 from chalkgrad import nn
-from chalkgrad.record import Record, record_of
+from chalkgrad.record import Record, python_formula, record_of
 
 X, W, Y = graphs.normal(0, X=(5, 3), W=(3, 2), Y=(5, 2)).values()
 y, labels = np.array([1, 0, 0, 1, 1]), np.array([0, 1, 1, 0, 1])
@@ -101,6 +102,40 @@ def test_python_uses_no_variable_that_was_set_again():
 
     code = cg.derive(loss, {"x": W})["x"].python
     close(eval(code, {"np": np, "x": X, "h": np.sin(np.tanh(X) ** 2)}), cg.grad(loss)(X))
+
+
+def test_python_writes_out_the_constants_of_a_helper():
+    def inner(W):
+        scale = 1 / np.sqrt(d)
+        h = np.tanh(X @ W * scale)
+        return h @ W.T
+
+    def loss(W):
+        return np.sum(inner(W) ** 2)
+
+    code = cg.derive(loss, {"W": W})["W"].python
+    close(eval(code, {"np": np, "X": X, "W": W, "d": d}), cg.grad(loss)(W))
+
+
+def test_python_takes_no_length_from_the_array_that_it_is_for():
+    def loss(W):
+        return np.sum(np.sin(np.pad(W, 1, constant_values=3)))
+
+    code = cg.derive(loss, {"W": W})["W"].python
+    close(eval(code, {"np": np, "W": 2 * W}), cg.grad(loss)(2 * W))
+
+
+def test_a_report_gets_no_formula_that_is_too_deep_to_write_out():
+    w = cg.Parameter(0.5)
+    loss = w * functools.reduce(lambda h, _: np.sin(h), range(1000), cg.Parameter(0.3))
+    assert python_formula(record_of(loss), w.node, {}, []) is None
+
+
+def test_a_formula_leaves_nothing_out():
+    text = steps(lambda W: np.sum(W / np.linalg.norm(W, axis=1, keepdims=True)), {"W": W})
+    assert "norm(W, axis=1, keepdims=True)" in text
+    assert "one_hot" not in steps(lambda W: np.sum(np.eye(2, k=1)[labels] * (X @ W)), {"W": W})
+    assert "arange(3).sum()" in steps(lambda W: np.sum(np.arange(3).sum() * W), {"W": W})
 
 
 def test_a_layer_has_an_upstream_gradient():

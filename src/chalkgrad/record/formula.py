@@ -72,7 +72,7 @@ def without_defaults(x: Formula, *others: str | None) -> Formula:
     return x
 
 
-def names_in(x: Formula) -> list[str]:
+def names_in(x: ast.AST) -> list[str]:
     """The names in a formula, and the gradients."""
     return [part.id for part in ast.walk(x) if hasattr(part, "id")]
 
@@ -212,7 +212,7 @@ class Writer:
             case ops.getitem, [array]:
                 return filled("{}[{}]", array, self.key(settings[0]))
             case ops.one_hot, [labels]:
-                if node.inputs[0].value.dtype.kind not in "iu":
+                if self.exact and node.inputs[0].value.dtype.kind not in "iu":
                     labels = filled("np.intp({})", labels)
                 return filled("np.eye({})[{}]", self.length(self.axes.of(node)[-1]), labels)
             case ops.reshaped, [array] if node.inputs[0].shape and only_adds_or_drops_axes(node):
@@ -271,11 +271,12 @@ class Writer:
         for x in self._holders:
             if x.order < node.order and x.shape == node.shape and self.axes.of(x) == lengths:
                 return filled("{}.shape", self.mention(x))
-        # An axis that no other array has stays as it was typed.
-        pairs = zip(node.settings[0], lengths)
-        return ast.Tuple(
-            [number(n) if x.axes[0][0] == node.order else self.length(x) for n, x in pairs]
-        )
+        parts = []
+        for typed, count in zip(node.settings[0], lengths):
+            [(owner, _)] = count.axes
+            is_shared = owner != node.order and count.value != 1  # with some other array
+            parts.append(self.length(count) if is_shared else number(typed))
+        return ast.Tuple(parts)
 
     def spelled_count(self, count: Count) -> Formula:
         """len(X), X.shape[1] or X.size, for the first value that has these axes."""

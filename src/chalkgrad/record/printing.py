@@ -145,6 +145,11 @@ def _rank(x: Formula) -> int:
     return {ast.BinOp: _PRODUCT, ast.UnaryOp: _MINUS}.get(type(x), _ATOM)
 
 
+def _is_numpy(x: Formula) -> bool:
+    """Whether it is np, or a part of it such as np.linalg."""
+    return _is_numpy(x.value) if isinstance(x, ast.Attribute) else getattr(x, "id", "") == "np"
+
+
 def _is_matrix_product(x: Formula) -> bool:
     return isinstance(x, ast.BinOp) and isinstance(x.op, ast.MatMult) and not has_minus(x)
 
@@ -193,30 +198,28 @@ class Text:
                 return self.inside(array) + self.words(" with ") + self.commas(writes)
             case ast.Tuple([ast.Subscript(ast.Attribute(_, "s_")) as place, value]):
                 return self(place) + self.sign("←") + self(value)
-            case ast.Call(ast.Attribute(_, "intp"), [labels]):
-                return self(labels)
-            case ast.Subscript(ast.Call(ast.Attribute(_, "eye")), labels):
+            case ast.Subscript(ast.Call(ast.Attribute(_, "eye"), [_], []), labels) if (
+                not isinstance(labels, ast.Slice | ast.Tuple)
+            ):
                 return self.words("one_hot") + self.bracketed(self(labels))
             case ast.Call(function, arguments, keywords):
-                called = self.function(function)
+                called = (
+                    self.words(function.id) if isinstance(function, ast.Name) else self(function)
+                )
                 return called + self.bracketed(self.commas([*arguments, *keywords]))
+            case ast.Attribute(value, attribute) if _is_numpy(value):
+                return self.words(attribute.removeprefix("s_"))
+            case ast.Attribute(value, attribute):
+                return self.inside(value) + self.words(f".{attribute}")
             case ast.Subscript(value, key):
-                start = "" if getattr(value, "attr", "") == "s_" else self.inside(value)
-                return f"{start}[{self.commas(getattr(key, 'elts', [key]))}]"
+                return f"{self.inside(value)}[{self.commas(getattr(key, 'elts', [key]))}]"
             case ast.Tuple(items) if any(map(names_in, items)):
                 return self.bracketed(self.commas(items))
-            case ast.Attribute(value, attribute) if names_in(value) != ["np"]:
-                return self.inside(value) + self.words(f".{attribute}")
             case ast.Slice(start, stop, None):
                 return ":".join(self(end) if end else "" for end in (start, stop))
             case ast.List(items):
                 return f"[{self.commas(items)}]"
-        return self.words(ast.unparse(x).removeprefix("np."))
-
-    def function(self, x: Formula) -> str:
-        """Its name, without np. A method keeps what it is called on."""
-        is_method = isinstance(x, ast.Attribute) and names_in(x) != ["np"]
-        return self(x) if is_method else self.words(ast.unparse(x).rpartition(".")[2])
+        return self.words(ast.unparse(x))
 
     def inside(self, x: Formula, rank: int = _ATOM) -> str:
         """`x`, in brackets unless it binds at least as tightly as `rank`."""

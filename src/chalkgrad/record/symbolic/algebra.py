@@ -144,7 +144,7 @@ class Sum(_Table[Product]):
         if exponent == 1:
             return self
         powers, coefficient = self.as_term()
-        if exponent % 1 == 0 and abs(exponent) < 100 and coefficient:
+        if exponent % 1 == 0 and -100 < exponent < 100 and coefficient:
             scale = (Fraction(1) * coefficient) ** int(exponent)
             if isinstance(scale, Fraction) or _rounded(scale, 4):
                 return term({atom: power * exponent for atom, power in powers.items()}, scale)
@@ -247,13 +247,15 @@ def lone(atom: Atom) -> Sum:
     return atom.parts[0] if isinstance(atom, Bracket) else Sum({Product({atom: 1}): 1})
 
 
-def counted(count: Count) -> Sum:
+def counted(*counts: Count) -> Sum:
+    """How many positions these axes have together."""
+    count = joint_count(counts)
     return lone(Symbol((), key=count)) if count.axes else ONE
 
 
 def _number(x: Number) -> Number:
     """A whole number as an int, and 0.1 · 3 as 0.3."""
-    if x % 1 == 0 and abs(x) < 1e15:
+    if x % 1 == 0 and -1e15 < x < 1e15:
         return int(x)
     return (isinstance(x, float) and _rounded(x, 12)) or x
 
@@ -281,7 +283,7 @@ def summed(x: Sum, counts: dict[int, Count]) -> Sum:
     along, atom = varying(inside.shape), inside.atom
     if atom and atom.unit_axes and along.keys() >= set(atom.unit_axes):
         inside, along = ONE, {axis: along[axis] for axis in atom.unit_axes}
-    outside *= counted(joint_count(counts[axis] for axis in counts if axis not in along))
+    outside *= counted(*(counts[axis] for axis in counts if axis not in along))
     if inside == ONE:
         return outside
     if isinstance(atom, Total):  # a sum of sums is one sum

@@ -1,5 +1,6 @@
 """The logits of a cross-entropy, whose gradient cancels down to p - y over several steps."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
@@ -32,7 +33,7 @@ def shortcut_at(z: Node, record: "Record") -> Shortcut | None:
     closed = Calculus(replace(record.writer, exact=False), steps, record.activations)
     gradient = closed.gradients(ONE).get(z, ONE)
     _, difference = gradient.split(lambda atom: is_scalar(atom) and lone(atom).is_data)
-    if len(difference) != 2 or sum(difference.values()):
+    if len(difference) != 2 or math.fsum(difference.values()):
         return None
     p, y = sorted(map(term, difference), key=lambda x: x.is_data)
     predicted, targets = p.as_atom(), 1 if y == ONE else data_in(y)

@@ -33,7 +33,6 @@ from .algebra import (
 from .axes import (
     axes_in,
     count_of,
-    joint_count,
     long_axes,
     only_adds_or_drops_axes,
     picks_from_each_row,
@@ -124,7 +123,7 @@ class Reader:
                 counts = self.axes.counts_in(node)
                 result = summed(x, counts)
                 if op is ops.mean_along:
-                    result /= counted(joint_count(counts.values()))
+                    result /= counted(*counts.values())
                 return reshaped(result, collapsed(node.inputs[0].shape, counts), node.shape)
             case ops.transposed | ops.reshaped | ops.getitem, [x] if not x.shape:
                 return x
@@ -176,8 +175,8 @@ class Reader:
             case ops.where, [mask, x, y], _ if mask.is_mask and not (x and y):
                 return self._chosen(mask, x, y)
             case ops.setitem, [x, value], [[place]] if not value.shape:
-                mask = self._comparison(place.key, node) or self._one_hot(place.key, node)
-                return mask and self._chosen(mask, value, x)
+                written = self._comparison(place.key, node) or self._one_hot(place.key, node)
+                return written and self._chosen(written, value, x)
             case ops.scatter, [values], [[key], _] if hot := self._one_hot(key, node):
                 return self._spread(values, node) * hot
         return None
@@ -238,7 +237,7 @@ class Reader:
         scalars, arrays = x.split(lambda atom: is_scalar(atom) and not isinstance(atom, Total))
         if arrays != ONE and math.prod(x.shape) == node.size:
             return scalars * in_shape(arrays.as_atom(), node.shape)
-        lengths = [counted(joint_count([count])) for count in self.axes.of(node)]
+        lengths = list(map(counted, self.axes.of(node)))
         code = f"np.{'ones' if x else 'zeros'}(({', '.join('{}' for _ in lengths)}))"
         return (x or ONE) * made_up(spelled_op(code), lengths, node.shape)
 

@@ -4,6 +4,7 @@ Every move here keeps the value: write out an atom, take out a common factor, or
 the learner gave. So the search is free to try them, and keeps whichever form costs least.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from fractions import Fraction
@@ -12,6 +13,7 @@ from operator import attrgetter
 
 from .algebra import (
     Atom,
+    Number,
     Sum,
     Total,
     added,
@@ -125,10 +127,9 @@ def _common_factor(x: Sum) -> tuple[Sum, Sum]:
     for atom in x.atoms:
         powers = [product.get(atom, 0) for product in x]
         if min(powers) * max(powers) > 0 and len({power % 1 for power in powers}) == 1:
-            common[atom] = min(powers, key=abs)
-    size, *other_sizes = set(map(abs, x.values()))
-    scale = 1 if other_sizes else size
-    if max(x.values()) < 0:
-        scale = -scale
+            common[atom] = min(powers, key=math.fabs)
+    scale: Number = max(x.values())
+    if any(other not in (scale, -scale) for other in x.values()):
+        scale = -1 if scale < 0 else 1
     inverse = term({atom: -power for atom, power in common.items()}, Fraction(1) / scale)
     return term(common, scale), added(y * inverse for y in x.terms)

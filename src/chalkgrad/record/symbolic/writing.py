@@ -1,6 +1,8 @@
 """From an expression of the algebra to a formula, in the order in which a person would write it."""
 
+import math
 from fractions import Fraction
+from typing import Any
 
 from ...arrays import Node, Shape, ops
 from ..formula import (
@@ -40,14 +42,14 @@ def formula_of(x: Sum, writer: Writer) -> Formula:
 
 
 def _term(powers: Product, coefficient: Number, writer: Writer, is_first: bool = False) -> Formula:
-    size = abs(coefficient)
+    size: Any = abs(coefficient)
     top, bottom = size.as_integer_ratio() if isinstance(size, Fraction) else (size, 1)
     above, below = ([] if n == 1 else [number(n)] for n in (top, bottom))
     means = powers.means
     for atom in sorted(powers, key=_place):
         if atom not in means:
             base = _atom(atom, writer, "mean" if atom in means.values() else "sum")
-            (above if powers[atom] > 0 else below).append(_raised(base, abs(powers[atom])))
+            (above if powers[atom] > 0 else below).append(_raised(base, math.fabs(powers[atom])))
     if writer.exact and is_first and top == 1 and above and all(x.is_mask for x in powers):
         above[0] = filled("np.float64({})", above[0])  # NumPy neither adds nor negates booleans
     formula = product(*above) if above else number(1)
@@ -68,10 +70,10 @@ def _place(atom: Atom) -> int:
     return 3 if any(isinstance(x, Applied) and x.op.elementwise for x in factors) else 2
 
 
-def _raised(base: Formula, power: Number) -> Formula:
+def _raised(base: Formula, power: float) -> Formula:
     if power == 0.5:
         return filled("np.sqrt({})", base)
-    return base if power == 1 else filled("{} ** {}", base, number(float(power)))
+    return base if power == 1 else filled("{} ** {}", base, number(power))
 
 
 def _atom(atom: Atom, writer: Writer, kind: str = "sum") -> Formula:

@@ -67,7 +67,8 @@ class Derivation(Explanation, Mapping[str, Gradient]):
             ) from error
         leaves = run.parameters or {box.key: box.node for box in inputs_of(record)}
         leaves = leaves | record.parameters
-        equations, self._keys = {}, {}  # W₁ also answers to "W1"
+        equations = {}
+        self._keys: dict[str, str] = {}  # W₁ also answers to "W1"
         for key, node in leaves.items():
             symbol = Derivative(record.loss_name, key, short=key)
             if box := record.box_of.get(node):
@@ -112,7 +113,7 @@ class Derivation(Explanation, Mapping[str, Gradient]):
 
     def with_legend(self, equations: list[Equation]) -> Sections:
         """The equations, what the names in them stand for, and what they assume."""
-        needed, waiting = set(), list(equations)
+        needed, waiting = set[str](), list(equations)
         for equation in waiting:
             new = (equation.names & self._definitions.keys()) - needed
             needed |= new
@@ -129,8 +130,9 @@ class Derivation(Explanation, Mapping[str, Gradient]):
             if getattr(in_scope.get(box.node), "id", None) != box.name and box.formula:
                 found[box.name] = Equation([name(box.name), box.formula])
         found |= {called: Equation(x.symbols) for called, x in count_steps(record).items()}
-        for called in sorted(record.unnamed):
-            words = f"an array of {size_of(record.literals[called].shape)} fixed numbers"
+        for called in filter(record.unnamed.__contains__, record.literals):
+            size = size_of(record.literals[called].shape)
+            words = f"an array of {size} numbers, as they were in this run"
             found[called] = Equation([name(called), Words(words)])
         return found
 
