@@ -258,14 +258,8 @@ def test_arrays(answer, verdict, note):
     assert marks["dW"] == verdict and note in marks.to_dict()["notes"].get("dW", "")
 
 
-def test_a_rule_for_plain_arrays_is_refused():
+def test_a_python_branch_and_a_rule_for_plain_arrays():
     cube = cg.Op("cube", lambda x: x**3, [lambda g, out, x: float(g) * 3 * float(x) ** 2])
-    with pytest.raises(TypeError, match="the rule of cube must also work on Tensors"):
-        cg.mark(lambda w: cube(2 * w), {"w": 1}, {"dw": 24})
-
-
-def test_a_python_branch_and_an_operation_of_ones_own():
-    cube = cg.Op("cube", lambda x: x**3, [lambda g, out, x: g * 3 * x**2])
 
     def loss(w):
         z = 2 * w if w > 0 else w

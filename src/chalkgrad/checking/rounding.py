@@ -14,11 +14,13 @@ import numpy as np
 from ..arrays import (
     Array,
     Node,
+    Op,
     Parameter,
     Tensor,
     Value,
     ancestors,
     backpropagate,
+    contribution_of,
     create_graph,
     ops,
     recording,
@@ -77,10 +79,7 @@ class Rounding:
         try:
             return create_graph(node, index, Tensor(gradient))
         except (TypeError, ValueError):  # a user's own rule may work on plain arrays alone
-            raise TypeError(
-                f"to follow work on paper, the rule of {node.op.name} must also work on Tensors. "
-                "Write it with NumPy's functions, and without float()."
-            ) from None
+            return _as_one_step(node, index, Tensor(gradient).node)
 
     def _habit(self, numbers: Array) -> tuple[float, float]:
         """The least and the most that this student's last digit may be worth."""
@@ -196,6 +195,17 @@ class Rounding:
             return _result(node, [x, *others])
         each = [_result(node, [part[..., n] for part in (x, *others)]) for n in self._run_numbers]
         return np.stack(each, -1)
+
+
+def _as_one_step(node: Node, index: int, gradient: Node) -> Tensor:
+    """A rule's contribution, with no steps inside it."""
+
+    def whole_rule(g: Array, out: Array, *values: Array) -> Value:
+        step = Node(out, node.op, node.inputs, (*values, *node.settings))
+        return contribution_of(step, index, g)
+
+    inputs = [gradient, node, *node.inputs]
+    return tensor_of(Op("rule", whole_rule, [whole_rule] * len(inputs)).apply(inputs))
 
 
 def _result(node: Node, values: list[Array]) -> Array:
