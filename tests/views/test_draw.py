@@ -303,6 +303,12 @@ def test_the_heat_map_of_a_large_relu_layer_shows_its_zeros():
     assert "50% zeros" in said(lambda h: np.sum(h**2), {"h": h}, detail="heat")
 
 
+@np.errstate(all="ignore")
+def test_nan_is_not_drawn_as_zero():
+    picture = cg.draw(lambda w: np.sum(np.sqrt(w) * w), {"w": [-1.0, -2.0]}, detail="heat")
+    assert "dotted" not in picture.graph.source and "some NaN or ∞" in texts(picture.svg())
+
+
 def test_the_level_digits_and_direction_can_be_fixed():
     assert "0.33" in shown(lambda x: x / 3, {"x": 1}, digits=2)
     assert "rankdir=TB" in cg.draw(fan_out(), direction="down").graph.source

@@ -90,6 +90,8 @@ class Labels:
             return stack(heading, matrix(value, colour, lambda x: self.number(x, is_asked)))
         if self.detail == "formulas" or is_asked or not value.size:
             return heading
+        if not np.isfinite(value).all():  # no scale or shade stands for those
+            return stack(heading, text("some NaN or ∞", colour))
         scale = f"±{digits(abs(value).max(), 2)}"
         if self.detail == "layers":
             return text(prefix and f"{prefix.removesuffix('= ')}within {scale}", colour, self.wrap)

@@ -155,9 +155,9 @@ class Layout(Labels):
 
     @cached_property
     def log_sizes(self) -> dict[Link, float]:
-        """The largest number on each link that carries any, as a power of ten."""
+        """The largest number on each link that carries any, as a power of ten. NaN is not 0."""
         sizes = {
-            link: max(np.nan_to_num(abs(x.contribution)).max(initial=0) for x in link.arrows)
+            link: max(np.nan_to_num(abs(x.contribution), nan=1).max(initial=0) for x in link.arrows)
             for link in self.diagram.links
         }
         return {link: np.log10(size) for link, size in sizes.items() if size}

@@ -149,7 +149,7 @@ def heat_map(value: Array, colour: str) -> Cell:
 
     A large array shows evenly spaced entries. Its averages or maxima would hide its zeros.
     """
-    grid = np.nan_to_num(value.reshape(-1, value.shape[-1]))
+    grid = value.reshape(-1, value.shape[-1])
     chosen = (np.linspace(0, n - 1, min(n, MAX_SQUARES), dtype=int) for n in grid.shape)
     grid = grid[np.ix_(*chosen)] / (abs(grid).max() or 1)
     side = min(56 // len(grid), 10)
