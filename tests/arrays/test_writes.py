@@ -28,7 +28,7 @@ WRITES = """x[i] = s | x[i] = 0.5 | x[i] += np.sin(s) | x += s | x *= np.cos(x) 
 | x.flat[-1] *= s | x.flat[::2] = s
 | np.copyto(x, s, where=like(x) > 1) | np.put_along_axis(x, like(x)[:1] * 0, s, 0)
 | np.fill_diagonal(np.atleast_2d(x)[..., *[0] * (x.ndim - 2)], s)
-| np.put(x, [0], s) | x[:] = np.cos(x[i])[None]
+| np.put(x, [0], s) | np.putmask(x, like(x) > 1, s) | x[:] = np.cos(x[i])[None]
 | np.divide(x, 2 + s * s, out=x, where=like(x) > 0) | np.clip(x, -9, 9, out=x)""".split("|")  # noqa: SIM905
 NUMBER = st.integers(0, 99)
 STEP = st.tuples(
@@ -244,6 +244,12 @@ def test_one_number_can_be_written_through_a_view():
     assert (view.shape, h.item(), w.grad) == ((1,), 8, 12)
 
 
+def test_a_function_with_no_rule_writes_into_a_tensor_with_no_gradient():
+    t = cg.Tensor([1.0, 8.0])
+    assert np.cbrt(t, out=t) is t
+    close(t.data, [1, 2])
+
+
 def test_a_scalar_rebinds_unless_it_is_a_parameter():
     w = alias = cg.Parameter(2.0)
     total = before = w * 1
@@ -264,11 +270,7 @@ def test_a_scalar_rebinds_unless_it_is_a_parameter():
         ("h[0] = [1, 2, 3]", "broadcast"),
         ("with cg.no_grad(): row = h[0]\nrow += w[1]", "no_grad"),
         ("np.multiply.at(h, [0], 2)", "np.multiply.at"),
-        ("np.putmask(h, h > 0, 2)", "np.putmask"),
-        ("np.place(h.detach(), h > 0, 2)", "read-only"),
-        ("np.putmask(h.detach(), h > 0, 2)", "read-only"),
-        ("np.cbrt(h.data, out=h.detach())", "read-only"),
-        ("np.copyto(np.zeros((2, 2)), h)", "lose"),
+        ("np.copyto(np.zeros((2, 2)), h)", "into a Tensor"),
     ],
 )
 def test_a_refused_write_changes_nothing(code, advice):

@@ -58,3 +58,21 @@ def is_constant(node: Node) -> bool:
     if node.op is not None:
         metadata_of(node).is_constant = True  # so that the next walk ends here
     return True
+
+
+def flattened(root: Node) -> list[tuple]:
+    """A graph as a flat list, which pickle and deepcopy can handle however deep the graph is."""
+    nodes = ancestors(root)
+    place = {node: number for number, node in enumerate(nodes)}
+    # Metadata goes through pickle's own bookkeeping, so a shared parameter keeps one gradient.
+    rest = attrgetter("arguments", "edges", "needs_gradient", "metadata", "gradient")
+    return [(x.value, x.op, [place[y] for y in x.inputs], *rest(x)) for x in nodes]
+
+
+def unflattened(steps: list[tuple]) -> Node:
+    """The root of a new graph, made from what `flattened` returned."""
+    nodes: list[Node] = []
+    for value, op, places, *rest, gradient in steps:
+        nodes.append(Node(value, op, [nodes[n] for n in places], *rest))
+        nodes[-1].gradient = gradient
+    return nodes[-1]

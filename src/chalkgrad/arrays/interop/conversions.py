@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 from copy import deepcopy
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ... import arrays
-from ..graph import ancestors, is_constant, rebuilt, varies
+from ..graph import flattened, is_constant, unflattened, varies
 from ..modes import FrozenValueError, is_printing, nested, on_showing, recording, symbolic, tracing
 from ..node import NO_METADATA, Metadata, Node, metadata_of
 from ..values import Array, Operand, Shape, TensorBase, Value, to_floats
@@ -229,8 +228,7 @@ class Conversions(TensorBase):
     def __reduce__(self) -> tuple:
         if (nested.get() or symbolic.get()) and self.carries_gradient:
             raise TypeError("a pickle would lose this Tensor's gradient. Use t.copy(), or t.data.")
-        # In this order pickle meets each node after its inputs, so no graph is too deep for it.
-        return _unpickled, (isinstance(self, arrays.Parameter), ancestors(self.node))
+        return _unpickled, (isinstance(self, arrays.Parameter), flattened(self.node))
 
     def __copy__(self) -> Tensor:
         return arrays.ops.copy(self)
@@ -241,12 +239,10 @@ class Conversions(TensorBase):
         return _unpickled(*deepcopy(self.__reduce__()[1], memo))
 
 
-def _unpickled(is_parameter: bool, nodes: list[Node]) -> Tensor:
-    """A Tensor for the last node. All are made again, as their order may be another process's."""
-    root = rebuilt(nodes, lambda node, inputs: replace(node, inputs=inputs))[nodes[-1]]
-    root.gradient = nodes[-1].gradient
-    metadata_of(root).is_orphan = False
-    return arrays.tensor_of(root, arrays.Parameter if is_parameter else arrays.Tensor)
+def _unpickled(is_parameter: bool, steps: list[tuple]) -> Tensor:
+    node = unflattened(steps)
+    metadata_of(node).is_orphan = False
+    return arrays.tensor_of(node, arrays.Parameter if is_parameter else arrays.Tensor)
 
 
 class _ScalarType:

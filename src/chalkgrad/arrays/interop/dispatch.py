@@ -154,6 +154,9 @@ def without_gradient(
         copy.flags.writeable = False  # or a write to it would be lost
         return copy[()]
 
+    if isinstance(out := kwargs.get("out"), arrays.Tensor):
+        result = without_gradient(function, args, kwargs | {"out": np.array(plain(out))}, refusal)
+        return arrays.writes.replace(out, result)
     return adopted(function(*map(plain, args), **{key: plain(x) for key, x in kwargs.items()}))
 
 

@@ -4,6 +4,7 @@ A new node for each write would copy the whole array each time. So writes wait i
 one node when the array is next used whole. Until then, a read goes straight to what was written.
 """
 
+from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
 from typing import Any
@@ -21,7 +22,7 @@ from ..tensor import Tensor
 from ..values import Operand, Value
 from . import views
 from .dispatch import OPERATIONS, without_gradient
-from .operands import comparison_of, node_of
+from .operands import comparison_of, node_of, operand
 from .selection import is_traced_mask, write_where
 
 _layout = attrgetter("shape", "strides", "dtype")
@@ -164,13 +165,18 @@ def _accumulate(ufunc: np.ufunc, t: Value, key: object, values: Operand) -> None
     replace(t, ufunc(t, scatter([values], [own_key(key)], t.shape)))
 
 
-def _copy_to(dst: Value, src: Operand, casting: str = "", where: Operand = True) -> None:
-    dst[...] = src if where is True else np.where(where, src, dst)
+def _write_by_position(function: Callable, t: Value, *args: object, **kwargs: object) -> None:
+    """Let NumPy write the positions 0, 1, 2, ... of the values, and so show what goes where."""
+    slot = 0 if function in (np.copyto, np.fill_diagonal) else 1  # where the values are in `args`
+    if not isinstance(t, Tensor) or len(args) <= slot:
+        refusal = "keeps a gradient only if it writes into a Tensor, with the values by position."
+        return without_gradient(function, (t, *args), kwargs, refusal)
+    values, marks = operand(args[slot]), np.full(t.shape, -1)
+    function(marks, *args[:slot], positions(values), *args[slot + 1 :], **kwargs)
+    where = np.nonzero(marks >= 0) if t.shape else ()
+    write(t, where, np.ravel(values)[marks[where]] if values.shape else values)
 
 
-def _put(a: Value, ind: np.ndarray, v: Operand) -> None:
-    a.flat[np.ravel(ind)] = np.ravel(v)
-
-
-OPERATIONS |= {np.copyto: _copy_to, np.put: _put}
+_WRITERS = (np.copyto, np.fill_diagonal, np.put, np.putmask, np.place, np.put_along_axis)
+OPERATIONS |= {function: partial(_write_by_position, function) for function in _WRITERS}
 OPERATIONS |= {ufunc.at: partial(_accumulate, ufunc) for ufunc in (np.add, np.subtract)}

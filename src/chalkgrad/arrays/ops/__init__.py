@@ -25,9 +25,9 @@ from .reductions import *
 from .shape import *
 
 # NumPy's own code for these only calls other operations, and so runs on a Tensor.
-flip, moveaxis, unstack, split, hsplit, vsplit, dsplit = (
+flip, moveaxis, unstack, hsplit, vsplit, dsplit = (
     inspect.unwrap(function)
-    for function in (np.flip, np.moveaxis, np.unstack, np.split, np.hsplit, np.vsplit, np.dsplit)
+    for function in (np.flip, np.moveaxis, np.unstack, np.hsplit, np.vsplit, np.dsplit)
 )
 
 # NumPy's other names for the same things.
@@ -47,8 +47,5 @@ OPERATIONS |= {
 }
 AS_IN_NUMPY |= {"norm", "sliding_window_view"}
 
-# These run NumPy's own code too. It only reads an attribute, or assigns by index.
-OPERATIONS |= {
-    function: inspect.unwrap(function)
-    for function in (np.shape, np.ndim, np.size, np.fill_diagonal, np.put_along_axis)
-}
+# NumPy's own code for these only reads an attribute.
+OPERATIONS |= {function: inspect.unwrap(function) for function in (np.shape, np.ndim, np.size)}

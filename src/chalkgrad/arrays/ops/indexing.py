@@ -168,9 +168,13 @@ def diff(a: Operand, n: int = 1, axis: int = -1) -> Value:
     return a
 
 
-def array_split(
-    ary: Operand, indices_or_sections: int | Sequence[int], axis: int = 0
-) -> list[Value]:
-    ary = operand(ary)
-    parts = np.array_split(np.arange(ary.shape[axis]), indices_or_sections)
-    return [along(ary, axis, slice(p[0], p[-1] + 1) if p.size else slice(0)) for p in parts]
+def _splitting(function: Any) -> Callable[..., list[Value]]:
+    def split(ary: Operand, indices_or_sections: int | Sequence[int], axis: int = 0) -> list[Value]:
+        ary = operand(ary)
+        parts = function(np.arange(ary.shape[axis]), indices_or_sections)
+        return [along(ary, axis, slice(p[0], p[-1] + 1) if p.size else slice(0)) for p in parts]
+
+    return split
+
+
+split, array_split = _splitting(np.split), _splitting(np.array_split)
