@@ -82,7 +82,7 @@ def test_a_derivation_says_what_it_assumes():
     assert "(softmax(X @ W) - hot) / N" in text and "Σ_columns(hot) = 1" in text
     assert "N = len(X)" in text and "`if`" not in text
     assert "`if`" in str(cg.derive(lambda x: x**2 if x > 0 else -x, {"x": 1.0}))
-    assert "shapes" in str(cg.derive(lambda x: np.repeat(x, 2), {"x": y / 2}))
+    assert "shapes" in str(cg.derive(lambda x: np.tile(x, 2), {"x": y / 2}))
 
 
 def test_a_recurrence_is_derived_a_time_step_at_a_time():

@@ -17,10 +17,19 @@ import numpy as np
 
 from ..arrays import Array, Node, Shape, Variadic, comparison_of, ops
 from .helpers import HelperStep
-from .symbolic.axes import Axes, Count, axes_in, count_of, joint_count, only_adds_or_drops_axes
+from .symbolic.axes import (
+    Axes,
+    Axis,
+    Count,
+    axes_in,
+    count_of,
+    joint_count,
+    only_adds_or_drops_axes,
+)
 
 Formula = ast.expr
 name: Callable[[str], Formula] = ast.Name
+MAX_LISTED = 8  # positions of an index that are shown as they are
 _POOLS = (ops.max_pool2d, ops.unpool2d)
 _DEFAULTS = {"axis=None", "keepdims=False", "ddof=0"}
 _DEFAULTS_OF = {ops.convolution: "mode='full'", ops.correlation: "mode='valid'"}
@@ -39,7 +48,7 @@ def in_digits(count: Count) -> Formula:
     return number(count.value)
 
 
-def literal(value: Array) -> str:
+def as_source(value: Array) -> str:
     """NumPy source for these very numbers."""
     if not value.size:
         return f"np.zeros({value.shape}, dtype=np.{value.dtype.name})"
@@ -72,7 +81,7 @@ def without_defaults(x: Formula, *others: str | None) -> Formula:
     return x
 
 
-def names_in(x: ast.AST) -> list[str]:
+def symbols_in(x: ast.AST) -> list[str]:
     """The names in a formula, and the gradients."""
     return [part.id for part in ast.walk(x) if hasattr(part, "id")]
 
@@ -94,11 +103,15 @@ def negated(x: Formula) -> Formula:
     """-x. The sign of a product goes on its first factor."""
     if _is_product(x):
         return ast.BinOp(negated(x.left), x.op, x.right)
-    return x.operand if isinstance(x, ast.UnaryOp) else ast.UnaryOp(ast.USub(), x)
+    return x.operand if _is_negation(x) else ast.UnaryOp(ast.USub(), x)
 
 
 def has_minus(x: Formula) -> bool:
-    return has_minus(x.left) if _is_product(x) else isinstance(x, ast.UnaryOp)
+    return has_minus(x.left) if _is_product(x) else _is_negation(x)
+
+
+def _is_negation(x: Formula) -> TypeGuard[ast.UnaryOp]:
+    return isinstance(x, ast.UnaryOp) and isinstance(x.op, ast.USub)
 
 
 def _is_product(x: Formula) -> TypeGuard[ast.BinOp]:
@@ -168,7 +181,7 @@ class Writer:
     """
 
     symbols: dict[Node, Formula]
-    constant: Callable[[Array], Formula] = lambda value: filled(literal(value))
+    constant: Callable[[Array], Formula] = lambda value: filled(as_source(value))
     count: Callable[[Count], Formula] = in_digits
     axes: Axes = field(default_factory=Axes)
     copies: Mapping[Node, Node] = field(default_factory=dict)
@@ -202,9 +215,8 @@ class Writer:
             case ops.negative, [x] if has_minus(x):
                 return negated(x)
             case ops.scatter, _:
-                return total(
-                    *(self.scattered(x, self.key(y), node) for x, y in zip(parts, settings[0]))
-                )
+                pairs = zip(parts, map(self.key, settings[0]))
+                return total(*(self.scattered(values, key, node) for values, key in pairs))
             case ops.setitem, [array, *values]:
                 keys = (self.key(place.key) for place in settings[0])
                 writes = [filled("(np.s_[{}], {})", *pair) for pair in zip(keys, values)]
@@ -217,8 +229,8 @@ class Writer:
                 return filled("np.eye({})[{}]", self.length(self.axes.of(node)[-1]), labels)
             case ops.reshaped, [array] if node.inputs[0].shape and only_adds_or_drops_axes(node):
                 return with_axes(array, node.inputs[0].shape, node.shape)
-            case ops.reshaped, [array]:
-                return filled("np.reshape({}, {})", array, self._new_shape(node))
+            case ops.reshaped | ops.broadcast, [array]:
+                return filled(f"np.{op.name}({{}}, {{}})", array, self._new_shape(node))
             case ops.contraction, _:
                 return ast.Call(filled("np.einsum"), [ast.Constant(settings[0]), *parts], [])
             case ops.transposed, [ast.Attribute(inside, "T")]:
@@ -250,23 +262,20 @@ class Writer:
         return parts[0] if len(parts) == 1 else ast.Tuple(parts)
 
     def _setting(self, x: Any) -> Formula:
-        match x:
-            case slice():
-                return ast.Slice(
-                    *(None if n is None else number(n) for n in (x.start, x.stop, x.step))
-                )
-            case np.ndarray() if (
-                x.size > 1 and x.dtype != bool and np.array_equal(x, range(x.size))
-            ):
+        if isinstance(x, slice):
+            ends = (x.start, x.stop, x.step)
+            return ast.Slice(*(None if end is None else number(end) for end in ends))
+        if isinstance(x, np.ndarray | np.generic):
+            is_a_list = x.dtype != bool and x.ndim <= 1 and x.size > 0
+            if is_a_list and x.size > 1 and np.array_equal(x, np.arange(x.size)):
                 return filled(f"np.arange({x.size})")
-            case np.ndarray() if x.dtype == bool or x.ndim > 1 or not 0 < x.size <= 8:
+            if not is_a_list or x.size > MAX_LISTED:
                 return self.constant(np.asarray(x))
-            case np.ndarray() | np.generic():
-                x = x.tolist()
+            x = x.tolist()
         return number(x) if type(x) is float else ast.Constant(x)
 
     def _new_shape(self, node: Node) -> Formula:
-        """What a reshape asks for. In a rule, that is the shape of the value."""
+        """What a reshape or a broadcast asks for. In a rule, that is the shape of the value."""
         lengths = self.axes.of(node)
         for x in self._holders:
             if x.order < node.order and x.shape == node.shape and self.axes.of(x) == lengths:
@@ -274,8 +283,12 @@ class Writer:
         parts = []
         for typed, count in zip(node.settings[0], lengths):
             [(owner, _)] = count.axes
-            is_shared = owner != node.order and count.value != 1  # with some other array
-            parts.append(self.length(count) if is_shared else number(typed))
+            if owner == node.order or count.value == 1:  # no other array has this axis
+                parts.append(number(typed))
+            elif not parts and lengths[1:]:  # the samples come first, and their count may change
+                parts.append(self.count(count))
+            else:
+                parts.append(self.length(count))
         return ast.Tuple(parts)
 
     def spelled_count(self, count: Count) -> Formula:
@@ -283,18 +296,24 @@ class Writer:
         for x in self._holders:
             if count.axes[1:] and count == joint_count(self.axes.of(x)):
                 return filled("{}.size", self.mention(x))
-        lengths = []
-        for axis in map(self.axes.oldest, count.axes):  # a rule may have joined it to another
-            if axis[0] not in self.axes.nodes:
-                return number(count.value)
-            x, place = next(
-                (x, place)
-                for x in [*self._holders, self.axes.nodes[axis[0]]]
-                for place, length in enumerate(self.axes.of(x))
-                if axis in length.axes
-            )
-            lengths.append(filled(f"{{}}.shape[{place}]" if place else "len({})", self.mention(x)))
-        return sized(product(*lengths), ())
+        # A rule may have joined an axis to an older one since it was counted.
+        axes = [self.axes.oldest(axis) for axis in count.axes]
+        if any(owner not in self.axes.nodes for owner, _ in axes):  # it exists only within a rule
+            return in_digits(count)
+        return sized(product(*map(self._spelled_length, axes)), ())
+
+    def _spelled_length(self, axis: Axis) -> Formula:
+        owner = self.axes.nodes[axis[0]]
+        x, place = next(
+            (x, place)
+            for x in [*self._holders, owner]
+            for place, length in enumerate(self.axes.of(x))
+            if axis in length.axes
+        )
+        is_typed = x.op in (ops.reshaped, ops.broadcast) and x.settings[0][place] >= 0
+        if is_typed and x not in self.symbols:
+            return number(x.shape[place])
+        return filled(f"{{}}.shape[{place}]" if place else "len({})", self.mention(x))
 
     @cached_property
     def _holders(self) -> list[Node]:

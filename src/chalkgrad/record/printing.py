@@ -13,7 +13,7 @@ import numpy as np
 
 from ..arrays import Array, Shape
 from ..nn.naming import GREEK, displayed
-from .formula import Formula, has_minus, names_in, shape_of, sized
+from .formula import Formula, has_minus, shape_of, sized, symbols_in
 
 Notation = Literal["partial", "d"]
 BLANK = "______"
@@ -213,7 +213,7 @@ class Text:
                 return self.inside(value) + self.words(f".{attribute}")
             case ast.Subscript(value, key):
                 return f"{self.inside(value)}[{self.commas(getattr(key, 'elts', [key]))}]"
-            case ast.Tuple(items) if any(map(names_in, items)):
+            case ast.Tuple(items) if any(map(symbols_in, items)):
                 return self.bracketed(self.commas(items))
             case ast.Slice(start, stop, None):
                 return ":".join(self(end) if end else "" for end in (start, stop))

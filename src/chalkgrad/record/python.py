@@ -12,7 +12,7 @@ import numpy as np
 from ..arrays import Array, Node, Op, ops
 from ..tracing.watch import Variable
 from .data import arrays_among, forms_of
-from .formula import Filler, Formula, Writer, filled, in_digits, name, names_in, negated, product
+from .formula import Filler, Formula, Writer, filled, in_digits, name, negated, product, symbols_in
 from .record import Record
 from .symbolic.algebra import Sum, added
 from .symbolic.axes import count_of
@@ -61,11 +61,11 @@ class PythonWriter(Writer):
     def source(self, x: Sum) -> str:
         """The expression. It starts by setting the variables that it needs, if there are any."""
         parts = [self._formula(x)]
-        needed = set(names_in(parts[0]))
+        needed = set(symbols_in(parts[0]))
         for called, formula in reversed(self._steps.items()):
             if called in needed:
                 parts.insert(0, ast.NamedExpr(ast.Name(called), formula))
-                needed.update(names_in(formula))
+                needed.update(symbols_in(formula))
         return ast.unparse(filled("{}[-1]", ast.Tuple(parts)) if parts[1:] else parts[0])
 
     def _formula(self, x: Sum) -> Formula:

@@ -12,7 +12,7 @@ from itertools import groupby
 from ..arrays import Node, Tensor, ancestors, node_of, switched, symbolic
 from ..nn.naming import Namespace
 from ..record import Box, Record
-from ..record.formula import Formula, Writer, literal, name, names_in, total
+from ..record.formula import Formula, Writer, as_source, name, symbols_in, total
 from ..record.symbolic.algebra import added
 from ..record.symbolic.calculus import Calculus, upstream_of
 from ..record.symbolic.writing import formula_of
@@ -129,7 +129,7 @@ class _Module:
         )
         functions = [f"def {called}{rest}" for (_, rest), called in self.functions.items()]
         code = "\n\n\n".join([*functions, main])
-        mentioned = set(names_in(ast.parse(code))).difference(arguments)
+        mentioned = set(symbols_in(ast.parse(code))).difference(arguments)
         head = f"import numpy as np\n\n{self._data(mentioned)}".rstrip()
         helpers = [helper for key, helper in _HELPERS.items() if key in mentioned]
         return "\n\n\n".join([head, *helpers, code]) + "\n"
@@ -192,7 +192,7 @@ class _Module:
                 f"the loss captures {count:,} numbers, and to_source writes in at most "
                 f"{MAX_CAPTURED_NUMBERS:,}. Use fewer samples, or make the data a parameter."
             )
-        return "\n".join(f"{called} = {literal(value)}" for called, value in data.items())
+        return "\n".join(f"{called} = {as_source(value)}" for called, value in data.items())
 
 
 def _assignments(writer: Writer, nodes: Iterable[Node]) -> list[str]:

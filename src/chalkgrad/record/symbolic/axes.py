@@ -59,12 +59,16 @@ class Axes:
         return {axis: lengths[axis] for axis in axes_in(node)}
 
     def add(self, node: Node) -> None:
-        """Join the axes of a node to those of its inputs. A matrix product also joins those."""
+        """Join the axes of a node to those of its inputs, and those to each other."""
         for index, x in enumerate(node.inputs):
             self.join(node, x, _kept_axes(node, index))
-        if node.op is ops.matmul:
-            a, b = node.inputs
-            self.join(a, b, [(-1, -min(len(b.shape), 2))])
+        match node.op, node.inputs:
+            case ops.cross_entropy, [z, y]:
+                self.join(z, y, zip(all_axes(z.shape), all_axes(y.shape)))
+            case ops.binary_cross_entropy, [z, y]:
+                self.join(z, y)
+            case ops.matmul, [a, b]:
+                self.join(a, b, [(-1, -min(len(b.shape), 2))])
 
     def join(self, a: Node, b: Node, pairs: Pairs | None = None) -> None:
         """Without `pairs`, axes are paired as in broadcasting."""

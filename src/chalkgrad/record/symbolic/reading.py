@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Collection, Container, Mapping
 from fractions import Fraction
 
 import numpy as np
@@ -70,7 +70,7 @@ class Reader:
     def __init__(
         self,
         writer: Writer,
-        defined: Container[Node],
+        defined: Collection[Node],
         meanings: Mapping[Node, Node],
         unnamed: Container[Node],
     ) -> None:
@@ -152,7 +152,7 @@ class Reader:
         op, shape = node.op, node.shape
         if op.elementwise:
             shape = broadcast_shapes(*(x.shape for x in parts))
-        else:
+        elif op is not ops.scatter or self.writer.exact or self.defined:  # a step has (1 at [:2])
             parts = list(map(self.in_full, parts, node.inputs))
         along = axes_in(node) if op is ops.softmax_along else [-1] if op is ops.one_hot else []
         atom = Applied(
@@ -239,7 +239,7 @@ class Reader:
             return scalars * in_shape(arrays.as_atom(), node.shape)
         lengths = list(map(counted, self.axes.of(node)))
         code = f"np.{'ones' if x else 'zeros'}(({', '.join('{}' for _ in lengths)}))"
-        return (x or ONE) * made_up(spelled_op(code), lengths, node.shape)
+        return (x or ONE) * made_up(spelled_op(code, "ones or zeros"), lengths, node.shape)
 
 
 def _symbol(node: Node, definition: Sum | None = None) -> Symbol:

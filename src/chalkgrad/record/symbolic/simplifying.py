@@ -5,13 +5,14 @@ the learner gave. So the search is free to try them, and keeps whichever form co
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import cache
 from operator import attrgetter
 
 from .algebra import (
+    ONE,
     Atom,
     Number,
     Sum,
@@ -76,11 +77,21 @@ class Simplifier:
         return x
 
     def _factored(self, x: Sum) -> Sum:
-        """`x` with a factor taken out of its terms, if that makes it shorter."""
+        """`x` with a factor taken out of all its terms, or of most, if that makes it shorter."""
         if not 1 < len(x) <= MAX_TERMS or x in self._names:
             return self.named(x)
-        common, inside = _common_factor(x)
-        return min(x, self._folded(common * self.named(inside)), key=_COST)
+        uses = Counter((atom, power > 0) for product in x for atom, power in product.items())
+        groups = [x.terms]
+        for (atom, _), count in uses.most_common(1):
+            if 1 < count < len(x):
+                groups.append([y for y in x.terms if atom in y.atoms])
+        choices = [x]
+        for group in groups:
+            common, inside = _common_factor(added(group))
+            if common != ONE:
+                others = self._factored(added(y for y in x.terms if y not in group))
+                choices.append(self._folded(common * self._factored(inside)) + others)
+        return min(choices, key=_COST)
 
 
 def _openings(x: Sum | None) -> Iterator[Sum]:
@@ -128,6 +139,7 @@ def _common_factor(x: Sum) -> tuple[Sum, Sum]:
         powers = [product.get(atom, 0) for product in x]
         if min(powers) * max(powers) > 0 and len({power % 1 for power in powers}) == 1:
             common[atom] = min(powers, key=math.fabs)
+    # A number comes out if every term has it, and a minus sign likewise.
     scale: Number = max(x.values())
     if any(other not in (scale, -scale) for other in x.values()):
         scale = -1 if scale < 0 else 1

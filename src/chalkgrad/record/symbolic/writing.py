@@ -99,7 +99,10 @@ def _atom(atom: Atom, writer: Writer, kind: str = "sum") -> Formula:
 
 
 def _operand(x: Sum, user: Applied, writer: Writer) -> Formula:
-    """A mask stays True and False where it chooses."""
+    # In the shape of np.ones, only the number of samples is worth a letter.
+    if user.op.name == "ones or zeros" and x.atom and x is not user.parts[0]:
+        return writer.length(x.atom.key)
+    # A mask stays True and False where it chooses.
     is_condition = user.is_mask or (user.op is ops.where and x is user.parts[0])
     return _atom(x.atom, writer) if is_condition and x.atom else formula_of(x, writer)
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from ...arrays import Array
 from ...record import Arrow, Box, Record
 from ...record.boxes import sum_of
-from ...record.formula import Formula, filled, name, names_in, product, shape_of, sized
+from ...record.formula import Formula, filled, name, product, shape_of, sized, symbols_in
 from ...record.latex import BREAK, Latex, width_of
 from ...record.printing import BLANK, Text, Words, in_numbers, is_small, size_of
 from ...record.update import Update
@@ -36,7 +36,7 @@ class Equation:
     def names(self) -> set[str]:
         """The names and gradients that it uses. The gradient of a value uses that value's name."""
         left, *sides = self.sides
-        return {getattr(left, "by", "")}.union(*map(names_in, sides))
+        return {getattr(left, "by", "")}.union(*map(symbols_in, sides))
 
     @property
     def note(self) -> str:
@@ -142,7 +142,7 @@ def arrow_step(arrow: Arrow) -> Equation:
         return replace(step, numbers=[in_numbers(end.gradient)], rules=_cancelled(end))
     if start is arrow.record.seed and start.is_number:  # ∂loss/∂loss is 1, and would say nothing
         rule = arrow.rule()
-        step.rules = [rule] if names_in(rule) else []
+        step.rules = [rule] if symbols_in(rule) else []
     elif arrow.is_product:
         step.symbols.append(product(upstream, arrow.symbol))
         step.rules = [product(upstream, sized(arrow.rule(), end.shape))]

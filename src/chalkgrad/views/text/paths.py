@@ -22,7 +22,7 @@ class TooManyPaths(Exception):
     """The sum over paths would be too long to read."""
 
 
-class Entry(NamedTuple):
+class Element(NamedTuple):
     """One number of a box, or without a position, the whole box."""
 
     box: Box
@@ -33,30 +33,30 @@ class Entry(NamedTuple):
         return self.box.name + (str(list(self.at)) if self.at and not self.box.is_number else "")
 
 
-def entry_of(box: Box, at: tuple[int, ...] | None = None) -> Entry:
+def entry_of(box: Box, at: tuple[int, ...] | None = None) -> Element:
     """A box that holds just one number needs no position to be chosen."""
-    return Entry(box, (0,) * len(box.shape) if box.is_number else at)
+    return Element(box, (0,) * len(box.shape) if box.is_number else at)
 
 
 class Factor(NamedTuple):
     """The derivative of `consumer` by an entry that it uses."""
 
-    consumer: Entry
+    consumer: Element
     symbol: Formula
     value: Array | float
     formula: Formula | None = None
 
 
-def path_equations(target: Entry) -> list[Equation]:
+def path_equations(target: Element) -> list[Equation]:
     """The gradient of one number, in symbols and numbers, or of a whole array, in symbols alone.
 
     The last equation gives it. Any before that give the gradients that it is factored through.
     """
     loss, factors = target.box.record.loss, _factors_above(target)
-    counts: dict[Entry, int] = {}
+    counts: dict[Element, int] = {}
     for entry in factors:
         counts[entry] = sum(counts[x.consumer] for x in factors[entry]) + (entry.box is loss)
-    equations, paths = [], dict[Entry, list[list[Factor]]]()
+    equations, paths = [], dict[Element, list[list[Factor]]]()
     for entry in factors:
         found = [[*path, x] for x in factors[entry] for path in paths[x.consumer]]
         is_long = any(len(path) >= MAX_FACTORS for path in found)
@@ -72,13 +72,13 @@ def path_equations(target: Entry) -> list[Equation]:
     return equations
 
 
-def local_formulas(target: Entry) -> list[Equation]:
+def local_formulas(target: Element) -> list[Equation]:
     """What the local derivatives in `path_equations` stand for."""
     factors = sum(_factors_above(target).values(), [])
     return [Equation([x.symbol], rules=[x.formula]) for x in factors if x.formula]
 
 
-def _factors_above(target: Entry) -> dict[Entry, list[Factor]]:
+def _factors_above(target: Element) -> dict[Element, list[Factor]]:
     """For each entry from the loss down to the target, the derivatives of its consumers by it."""
     factors, waiting = {}, [target]
     for entry in waiting:
@@ -107,7 +107,7 @@ def _sum_over_paths(whole: Factor, paths: list[list[Factor]]) -> Equation:
     return result
 
 
-def _factors(arrow: Arrow, entry: Entry) -> Iterator[Factor]:
+def _factors(arrow: Arrow, entry: Element) -> Iterator[Factor]:
     found: Iterable[tuple[tuple[int, ...] | None, Array | float, Formula | None]]
     if entry.at is None:
         found = [(None, np.nan, None)]  # a whole array has no one number
@@ -125,12 +125,12 @@ def _factors(arrow: Arrow, entry: Entry) -> Iterator[Factor]:
             for at in map(tuple, np.argwhere((actual != 0) | (numbered != 0)).tolist())
         )
     for at, value, formula in found:
-        consumer = Entry(arrow.consumer, at)
+        consumer = Element(arrow.consumer, at)
         symbol = Derivative(consumer.name, entry.name, arrow.symbol.mark)
         yield Factor(consumer, symbol, value, formula)
 
 
-def _local_formula(arrow: Arrow, entry: Entry) -> Formula | None:
+def _local_formula(arrow: Arrow, entry: Element) -> Formula | None:
     box = entry.box
     if not arrow.is_product:
         return None
