@@ -32,6 +32,7 @@ from .node import NO_METADATA, Node, metadata_of
 from .op import Op
 from .ops.kinds import Variadic
 from .passes import ApplyRule, backpropagate, topological_sort, vjp
+from .settings import number_from, whole_number
 from .tensor import Parameter, Tensor, tensor_of
 from .transforms import (
     apply_forward_rule,
@@ -48,9 +49,7 @@ from .values import (
     Operand,
     Shape,
     Value,
-    number_from,
     numbers_in,
     to_array,
     to_floats,
-    whole_number,
 )

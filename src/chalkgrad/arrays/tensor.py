@@ -20,6 +20,8 @@ from .modes import on_backward, on_showing, recording
 from .node import Metadata, Node, leaf_of, metadata_of
 from .values import Operand, to_floats
 
+_blank = object.__new__  # makes a Tensor without __init__, which would give it a new leaf
+
 
 class Tensor(ArrayMethods):
     """A float64 number or array that remembers how it was computed.
@@ -82,7 +84,7 @@ class Tensor(ArrayMethods):
             shapes = " and ".join(str(x.shape) for x in inputs)
             raise type(error)(f"{op.name} cannot take shapes {shapes}: {error}") from None
         if node.edges and recording.get():
-            result = object.__new__(Tensor)
+            result = _blank(Tensor)
             result.last_node, result.storage = node, None
             return result
         return result_without_gradient(node, operands)
@@ -170,6 +172,6 @@ class Parameter(Tensor):
 
 def tensor_of(node: Node, kind: type[Tensor] = Tensor) -> Tensor:
     """A new Tensor for an existing node."""
-    t = object.__new__(kind)
+    t = _blank(kind)
     t.last_node, t.storage = node, None
     return t
