@@ -250,6 +250,19 @@ def test_a_function_with_no_rule_writes_into_a_tensor_with_no_gradient():
     close(t.data, [1, 2])
 
 
+@pytest.mark.parametrize(
+    "code", ["h.conjugate()", "+h", "h[np.array(1)]", "h[np.int8(1)]", "h[np.array(1), 1:]"]
+)
+def test_a_result_sees_a_later_write_just_where_numpys_does(code):
+    def f(w):
+        h = w * 1
+        made = eval(code, {"np": np, "h": h})
+        h *= w
+        return made.sum()
+
+    close(cg.grad(f)(POINT), central_differences(f, POINT), atol=1e-8)
+
+
 def test_a_scalar_rebinds_unless_it_is_a_parameter():
     w = alias = cg.Parameter(2.0)
     total = before = w * 1

@@ -6,7 +6,7 @@ import operator
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -108,7 +108,9 @@ class ArrayMethods(Conversions):
     # NumPy's loops over arrays of objects call these by name.
     exp = expm1 = log = log1p = log2 = log10 = sqrt = square = abs = _AsInNumPy()
     sin = cos = tan = sinh = cosh = tanh = arctan = _AsInNumPy()
-    conjugate = __pos__
+
+    def conjugate(self) -> Self:
+        return self  # as for any real array
 
     def relu(self) -> Tensor:
         return arrays.ops.relu(self)

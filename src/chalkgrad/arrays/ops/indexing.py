@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from ...engine.rules import Axis
 from ..interop.operands import comparison_of, mask_of, operand
 from ..interop.selection import Selection, is_traced_mask
 from ..interop.views import Viewing
+from ..settings import whole_number
 from ..tensor import Tensor, tensor_of
 from ..values import Array, Operand, Shape, Value
 from .kinds import Variadic
@@ -93,8 +95,8 @@ def _own_copy(part: object) -> object:
         if part.dtype != bool and np.array_equal(part, part.astype(int)):
             part = part.astype(int)
     array = np.array(part)
-    if array.ndim == 0 and array.dtype.kind in "iu":
-        return array.item()
+    if isinstance(part, Integral) and array.dtype != bool:  # unlike a 0-d array, it gives a view
+        return int(part)
     copy = (array if array.size or array.dtype == bool else array.astype(int)).view(Index)
     copy.origin = part
     return copy
@@ -163,7 +165,7 @@ def rot90(m: Operand, k: int = 1, axes: Sequence[int] = (0, 1)) -> Value:
 
 def diff(a: Operand, n: int = 1, axis: int = -1) -> Value:
     a = operand(a)
-    for _ in range(n):
+    for _ in range(whole_number(n, "n", least=0)):
         a = along(a, axis, slice(1, None)) - along(a, axis, slice(-1))
     return a
 
