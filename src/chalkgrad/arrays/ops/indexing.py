@@ -17,7 +17,7 @@ from ..settings import whole_number
 from ..tensor import Tensor, tensor_of
 from ..values import Array, Operand, Shape, Value
 from .kinds import Variadic
-from .shape import ravel, swapaxes, viewing
+from .shape import broadcast, expand_dims, ravel, reshaped, swapaxes, viewing
 
 
 def _scatter(values: list[Array], keys: list[tuple], shape: Shape) -> Array:
@@ -118,8 +118,21 @@ def _by_position(function: Any) -> Callable[..., Value]:
     return rearranged
 
 
-delete, repeat, roll, tile = map(_by_position, (np.delete, np.repeat, np.roll, np.tile))
+delete, roll, tile = map(_by_position, (np.delete, np.roll, np.tile))
 take, take_along_axis = map(_by_position, (np.take, np.take_along_axis))
+
+
+def repeat(a: Operand, repeats: Any, axis: int | None = None) -> Value:
+    """Equal repeats are a broadcast, so their formula holds for an array of any length."""
+    a = operand(a)
+    if type(repeats) is not int or repeats < 2 or not (a.ndim and a.size):
+        return _by_position(np.repeat)(a, repeats, axis)
+    if axis is None and a.ndim > 1:
+        a = ravel(a)
+    axis = normalize_axis_index(axis or 0, a.ndim)
+    before, (length, *after) = a.shape[:axis], a.shape[axis:]
+    copies = broadcast(expand_dims(a, axis + 1), (*before, length, repeats, *after))
+    return reshaped(copies, (*before, -1, *after)).copy()
 
 
 def _read_only_view(function: Callable, code: str) -> Viewing:
