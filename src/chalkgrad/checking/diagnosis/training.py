@@ -58,11 +58,13 @@ def add_training(report: Report, step: Step, fit: LossFit) -> None:
 
 
 def _diagnose(report: Report, run: WatchedRun, fit: LossFit) -> None:
-    if run.is_finished:
-        report.found.append(f"I watched the run to its end, at step {run.passes:,}.")
-    elif run.is_over:
+    if run.is_over and report.verdict != "wrong":
         planned = f" of up to {run.planned:,}" if run.planned > run.passes else ""
-        report.found.append(f"I watched the first {run.passes:,}{planned} steps of the run.")
+        report.found.append(
+            f"I watched the run to its end, at step {run.passes:,}."
+            if run.is_finished
+            else f"I watched the first {run.passes:,}{planned} steps of the run."
+        )
     # This may run inside the learner's loop, whose `except` could hide an error of ours.
     with own_failure_told(report.note_failure), Attempt(Unmeasurable):
         _add_findings(report, run, fit)

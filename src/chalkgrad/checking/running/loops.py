@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
-from functools import partial
+from itertools import chain
 from types import CodeType, FrameType, FunctionType
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -101,15 +101,13 @@ class LoopStep(Step):
         That loop trains fewer numbers, or leaves some alone, as a loop over their indices does.
         """
         size, inner_size = (sum(map(np.size, x.start.values())) for x in (self, inner))
-        return not self.is_repeated and (size > inner_size or not inner._moves({}).all())
+        return not self.is_repeated and (size > inner_size or not inner._moves().all())
 
-    def _moves(self, values: dict[str, object]) -> Array:
-        """How far each number moves, near the start and with these values for the loop's own."""
+    def _moves(self) -> Array:
+        """How far each number of the weights moves, near the start."""
         point = {name: x + 0.01 for name, x in self.start.items()}
-        self._prepare()
-        self.body.assign(values)
-        after = self._run_from_here(point)
-        return abs(np.concatenate([after[name] - x for name, x in point.items()], axis=None))
+        moves = [x - point[name] for name, x in self.run(point).items()]
+        return abs(np.concatenate(moves, axis=None)).round(13)
 
     def note_sample(self, frame: FrameType) -> set[Spot]:
         """Note a pass that is about to begin, and return the set in which to put its lines."""
@@ -129,15 +127,13 @@ class LoopStep(Step):
     def on_best_sample(self) -> Self:
         """The same step, on the sample that gives the most varied moves. XOR's (0, 0) gives few."""
 
-        def variety(values: dict[str, object]) -> tuple[int, int]:
+        def variety(step: LoopStep) -> tuple[int, int]:
             with Attempt(TypeError, ValueError):
-                moves = self._moves(values).round(13)
+                moves = step._moves()
                 return np.unique(moves).size, np.count_nonzero(moves)
             return 0, 0
 
-        if best := max([{}, *(x.values for x in self.samples)], key=variety):
-            return self.after(partial(self.body.assign, best)) or self
-        return self
+        return max(chain([self], map(self.on_sample, self.samples)), key=variety)
 
     def _advance(self) -> None:
         """Go on to the sample that runs the most unchecked lines, or else the most different."""
