@@ -109,6 +109,7 @@ def test_models_that_differ_only_in_their_numbers_are_not_all_judged(checked):
         (TRAIN + "def main():\n    train()\n    1 / 0\n    train(sigmoid)\nmain()", 21),
         (TRAIN + "train()\ntrain(slope=lambda h: h[:3])", 19),
         (LOOP + "from scipy.optimize import minimize\nminimize(np.square, 1.0)", 16),
+        (LOOP + "if lr > 1: exec(open('two.py').read())", 15),
         (LOOP + "raise SystemExit\n" + FAULTY, 23),
         (LOOP + "def tune(W, steps):\n    for step in steps:\n        W -= step\n", 17),
         (LOOP + "def go(V):\n for n in range(9):\n  V -= lr * V ** 2\n  yield\n[*go(W1)]", 17),
@@ -120,6 +121,7 @@ def test_models_that_differ_only_in_their_numbers_are_not_all_judged(checked):
         "call after a crash",
         "crashed call",
         "scipy",
+        "exec",
         "exit",
         "no product",
         "generator",
@@ -146,6 +148,10 @@ def before_the_update(code):
         "if epoch % 2 == 0:\n    pass\nelse:\n    dW1 = X.T @ (d @ W2.T)",
         "if epoch > 10**6:\n    dW1 = X.T @ (d @ W2.T)\nelse:\n    dW1 = 1 * dW1",
         "if epoch > 10**6:\n    dW1 = X.T @ (d @ W2.T)\ndW1 += 0.01 * W1",
+        "if epoch > 10**6:\n    dW1: np.ndarray = X.T @ (d @ W2.T)",
+        "for extra in range(epoch // 10**6):\n    dW1 = dW1 * W1",
+        "def f(g):\n    if epoch < 10**6:\n        return g\n    return g * W1\ndW1 = f(dW1)",
+        "f = lambda g: g\nif epoch > 10**6:\n    f = np.square\ndW1 = f(dW1)",
         "late = epoch > 10**6\nif late:\n    dW1 = X.T @ (d @ W2.T)",
     ],
 )
@@ -162,8 +168,19 @@ def test_a_wrong_gradient_on_some_passes_is_not_right(code, checked):
         "if epoch > 10**6 and loss > 1:\n    W1 = W1.copy()\n    break",
         "if lr > 1:\n    dW1 = dW1 / lr",
         "if epoch % 2:\n    dW1 = X.T @ (d @ W2.T * (1 - h * h))",
+        "dW1 = dW1 + 0 * W1\nlr = 0.01 if epoch > 10**6 else max(0.02, 0.05 - epoch / 10**6)",
+        "rows = [X[epoch % 8] for epoch in range(8)]\nlam = 0\ndW1 += lam / len(rows) * W1",
     ],
-    ids=["schedule", "decay", "print", "early stop", "setting", "right branch"],
+    ids=[
+        "schedule",
+        "decay",
+        "print",
+        "early stop",
+        "setting",
+        "right branch",
+        "floor",
+        "no penalty",
+    ],
 )
 def test_other_late_code_costs_no_verdict(code, checked):
     report = checked(before_the_update(code))
@@ -179,6 +196,8 @@ def test_other_late_code_costs_no_verdict(code, checked):
         "dW1 += 1 / (1 + np.exp(300 - epoch / 10**4)) * W1 ** 2",
         "dW1 += np.where(epoch == 10**6, W1 ** 2, 0)",
         "dW1 = X.T @ ((d @ W2.T) * (1 - (epoch < 10**6) * h ** 2))",
+        "dW1 += np.maximum(W1 ** 2 + epoch - 10**6, 0)",
+        "early = epoch < 10**6\ndW1 = np.where(early, dW1, W1 ** 2)",
         "over = epoch - 10**6\nramp = max(0, over)\ndW1 += ramp * W1 ** 2",
         "def penalty(W, strength): return strength * W ** 2\ndW1 += penalty(W1, epoch // 10**6)",
         "def ramp(): return epoch // 10**6\ndW1 += ramp() * W1 ** 2",
@@ -198,7 +217,7 @@ def test_a_term_that_an_outer_loop_switches_on_is_not_right(checked):
 
 def test_a_term_that_a_fixed_setting_hides_is_listed(checked):
     report = checked(SETUP + TRAIN + "train()")
-    assert report and "multiplied by 0 in each step that I checked: net.py, line 13." in str(report)
+    assert report and "was 0 in each step that I checked: net.py, line 13." in str(report)
 
 
 def test_a_factor_that_is_off_only_at_some_times_is_checked(checked):
@@ -213,6 +232,21 @@ for epoch in range(50):
 """
     report = checked(SETUP + loop)
     assert report and not report.not_checked, str(report)
+
+
+def test_the_class_of_a_one_against_all_model_is_no_switch(checked):
+    loop = """\
+labels = np.arange(8)[:, None] % 3
+for k in range(3):
+    w = np.zeros((3, 1))
+    for epoch in range(30):
+        w -= lr * X.T @ (1 / (1 + np.exp(-X @ w)) - (labels == k))
+"""
+    assert checked(SETUP + loop)
+
+
+def test_a_script_without_a_loop_may_annotate_its_weights(checked):
+    assert checked("w: float = 0.5\nloss = (3 * w - 1) ** 2\ndw: float = 6 * (3 * w - 1)")
 
 
 @pytest.mark.parametrize(

@@ -1,18 +1,16 @@
 """The parts of a program that a verdict rests on."""
 
-from collections import defaultdict
-from types import CodeType
+from types import CodeType, FunctionType
 
 import numpy as np
 
-from ...arrays import Node, ops
+from ...arrays import Node
 from ...usercode.lines import Line
 from ..claims.claim import Trace
 from ..reading.gradient_names import variable_in
 from .reporting import Spot
 
-NEGLIGIBLE = 1e-12  # a factor this small hides a term as 0 does
-_SWITCHING = (ops.multiply, ops.matmul, ops.divide, ops.where)
+NEGLIGIBLE = 1e-12  # a term this small is hidden as well as one that is 0
 
 
 class Checked:
@@ -21,33 +19,46 @@ class Checked:
     Attributes:
         lines: The statements and arms that ran in them.
         loops: The loop of each step, and those that were running round it.
-        switches: For each instruction that multiplied a term of the update by a constant, or chose
-            one with `np.where`: True if that constant was ever on, and False if it was ever 0.
+        terms: For each instruction that leads from the weights to an update, whether its result was
+            ever other than 0.
         weights: The variables that hold weights.
         between: The variables that lie between the weights and their updates.
+        functions: The variables that hold functions.
+        arrays: The variables that hold arrays or lists.
     """
 
     def __init__(self) -> None:
         self.lines: set[Spot] = set()
         self.loops: set[Line] = set()
-        self.switches = defaultdict[tuple[CodeType, int], set[bool]](set)
+        self.terms: dict[tuple[CodeType, int], bool] = {}
         self.weights: set[str] = set()
         self.between: set[str] = set()
+        self.functions: set[str] = set()
+        self.arrays: set[str] = set()
 
     def note_trace(self, trace: Trace, lines: set[Spot]) -> None:
         """Note a trace, and the lines that it ran."""
-        graph, watch = [x for x in trace.graph if x.edges], trace.run.watch
-        used = set(map(id, graph))
-        names = {x.name for x in trace.run.variables + watch.results if id(x.value) in used}
+        graph, watch = {x for x in trace.graph if x.edges}, trace.run.watch
         self.lines |= lines
         self.weights.update(map(variable_in, trace.results))
-        self.between |= set(map(variable_in, names)) - self.weights
+        for name, value, *_ in trace.run.variables + watch.results:
+            if isinstance(value, Node) and value in graph:
+                self.between.add(variable_in(name))
+            elif isinstance(value, FunctionType | np.ufunc):
+                self.functions.add(variable_in(name))
+            elif _is_an_array(value):
+                self.arrays.add(variable_in(name))
+        self.between -= self.weights
         for node in graph:
-            if node.op in _SWITCHING and (site := watch.site_of(node)):
-                self.switches[site.call.code, site.offset].add(_is_on(node))
+            if site := watch.site_of(node):
+                instruction = site.call.code, site.offset
+                if not self.terms.get(instruction):
+                    self.terms[instruction] = bool(np.any(abs(node.value) > NEGLIGIBLE))
 
 
-def _is_on(node: Node) -> bool:
-    """Whether its first constant operand, if it has any, lets something through."""
-    constant = next((x.value for x in node.inputs if not x.needs_gradient), 1)
-    return bool(np.any(abs(constant) > NEGLIGIBLE))
+def _is_an_array(value: object) -> bool:
+    return (
+        bool(value.shape)
+        if isinstance(value, Node | np.ndarray)
+        else isinstance(value, list | tuple)
+    )

@@ -1,23 +1,18 @@
 """What a check of a file left out.
 
 A part of a program is checked only if it took effect in a step that was judged: a statement or an
-arm ran, or a term's factor was not 0. Any other part costs the verdict if it could change a
+arm ran, or a term was not 0. Any other part costs the verdict if it could change a
 gradient as the training goes on. This can make a verdict "unknown", and never "right" or "wrong".
 """
 
 import ast
 
 from ...usercode.lines import Line
-from ...usercode.syntax import syntax_at
+from ...usercode.syntax import operands_of, syntax_at
 from ..reading.gradient_names import is_gradient_name
 from ..reading.source import Source, enclosing, parts_of
 from ..reading.syntax import (
-    LOOPS,
-    STATEMENTS,
-    Statement,
-    counters_of,
     has_a_product,
-    is_docstring,
     is_update,
     last_name,
     names_called,
@@ -26,13 +21,15 @@ from ..reading.syntax import (
     targets_of,
 )
 from ..report import Report
+from .counts import Counts
 from .environment import Environment
-from .flow import function_around, later_mentions, names_set_from, tests_around, values_read
+from .flow import function_around, gates_before, later_mentions, values_read
+from .reporting import Reported, is_reported
 from .script import Script
 
 MAX_LISTED = 6
-_COUNTING = {"range", "trange", "arange", "count", "enumerate"}
 _MINIMISERS = {"minimize", "fmin_bfgs", "fmin_cg", "fmin_l_bfgs_b", "fmin_ncg", "fmin_tnc"}
+_UNSEEN = {*_MINIMISERS, "run_path", "run_module"}
 
 
 class LeftOut:
@@ -48,22 +45,17 @@ class LeftOut:
         arithmetic: Those that are only listed: the ones like a step's that ran outside the
             training, and the others that compute something and were not seen to run there.
         late_terms: The lines with a term that a count may switch later. They cost the verdict.
-        idle_terms: The lines with any other term that was always multiplied by 0.
+        idle_terms: The lines with any other term that was always 0.
     """
 
     def __init__(self, environment: Environment, has_failed: bool) -> None:
-        nodes, script = environment.syntax(), environment.script
-        self.training, self.arithmetic = set(environment.skipped), set[Line]()
-        self.lines = {
-            node: Line(file, node.lineno)
-            for node, file in nodes.items()
-            if isinstance(node, STATEMENTS) and node.value and not is_docstring(node)
-        }
+        files, script = environment.syntax(), environment.script
+        self.lines = {x: Line(file, x.lineno) for x, file in files.items() if is_reported(x)}
         self._checked = script.checked
-        self._statements = {
-            node for node, line in self.lines.items() if line in self._checked.lines
-        }
-        self._find_counts(nodes)
+        self._statements = {x for x, line in self.lines.items() if line in self._checked.lines}
+        self._counts = Counts(files, self._checked, self._statements)
+        self.training, self.arithmetic = set(environment.skipped), set[Line]()
+        self.late_terms, self.idle_terms = set[Line](), set[Line]()
         self._sort_statements(script, has_failed)
         self._sort_terms()
 
@@ -75,8 +67,7 @@ class LeftOut:
         lines = hidden if has_an_engine or report.verdict == "wrong" else hidden | self.arithmetic
         if report.ok and self.idle_terms:
             report.not_checked.append(
-                "a term that was multiplied by 0 in each step that I checked: "
-                f"{_listed(self.idle_terms)}."
+                f"a term that was 0 in each step that I checked: {_listed(self.idle_terms)}."
             )
         if lines:
             report.not_checked.append(f"code that ran in no step that I checked: {_listed(lines)}.")
@@ -88,41 +79,22 @@ class LeftOut:
                 "need be, or remove it."
                 if hidden
                 else f"{min(self.late_terms)} has a term that may be switched on or off as the "
-                "training goes on, and I saw only one side of that switch. Check a version in "
+                "training goes on, so other steps may differ from those. Check a version in "
                 "which it is switched from the first pass."
             )
-
-    def _find_counts(self, nodes: dict[ast.AST, str]) -> None:
-        """Find the names whose values move on with the training.
-
-        The counts are the numbers of steps and epochs, and the settings that come from those. Other
-        loops' variables, such as a sample, only decide which branches are taken.
-        """
-        counts = set()
-        for node, file in nodes.items():
-            if isinstance(node, LOOPS) and (file, node.lineno) in self._checked.loops:
-                if isinstance(node, ast.While) or _COUNTING & names_called(node.iter):
-                    counts.update(counters_of(node))
-                counts.update(*map(_sums_in, [node, *self._statements]))
-        self._counts = names_set_from(counts, nodes, self._checked.weights | self._checked.between)
-        loops = {loop for node in self._statements for loop in enclosing(node, LOOPS)}
-        self._moving = self._counts.union(*map(counters_of, loops))
 
     def _sort_statements(self, script: Script, has_failed: bool) -> None:
         ran_outside = script.outside_steps - (script.doubted - script.simulated)
         names = {ast.unparse(x) for node in self.lines for x in targets_of(node)}
         for node, line in self.lines.items():
-            may_run = self._is_late(node) or line in script.inside_steps or has_failed
             trains = script.trainers & names_called(node)
-            if _MINIMISERS & names_called(node):  # SciPy's, which are not traced
+            is_meant_to_run = has_failed or line in script.inside_steps
+            if _runs_unseen_code(node):
                 self.training.add(line)
             elif node in self._statements:
-                moves_a_weight = names_set(node) & self._checked.weights
-                if self._has_a_late_arm(node) and (
-                    moves_a_weight or self._changes_a_gradient(node)
-                ):
+                if self._has_a_late_arm(node):
                     self.training.add(line)
-            elif may_run and self._changes_a_gradient(node):
+            elif self._changes_a_gradient(node) and (is_meant_to_run or self._is_late(node)):
                 self.training.add(line)
             elif line in ran_outside:
                 if script.trainers and _is_like_a_step(node, names):
@@ -133,46 +105,52 @@ class LeftOut:
                 self.arithmetic.add(line)
 
     def _sort_terms(self) -> None:
-        """A factor must have been seen on. If it is a test of a count, it must be seen off too."""
-        self.late_terms, self.idle_terms = set[Line](), set[Line]()
-        for (code, offset), seen in self._checked.switches.items():
-            term = syntax_at(code, offset, Source.of(code.co_filename).nodes)
-            if not term or len(seen) > 1:
-                continue
-            line, is_off = Line(code.co_filename, term.lineno), not any(seen)
-            tests = [x for x in parts_of(term, ast.Compare) if not isinstance(x.parent, ast.IfExp)]
-            if self._counts & (values_read(term) if is_off else values_read(*tests)):
-                self.late_terms.add(line)
-            elif is_off:
-                self.idle_terms.add(line)
+        """A term is switched if it reads a test of a count, or was always 0 and reads a count."""
+        counts = self._counts
+        for (code, offset), was_on in self._checked.terms.items():
+            if term := syntax_at(code, offset, Source.of(code.co_filename).nodes):
+                line = Line(code.co_filename, term.lineno)
+                switches = counts.flags if was_on else counts.names
+                if counts.are_tested_in(term) or switches & values_read(term):
+                    self.late_terms.add(line)
+                elif not was_on and _is_a_product_of_variables(term):
+                    self.idle_terms.add(line)
 
-    def _is_late(self, node: ast.AST) -> bool:
-        """Whether it is under a test like `epoch > 100` or `y[i] == 1`, which may yet be met."""
-        tests = tests_around(node)
-        indices = [x.slice for test in tests for x in parts_of(test, ast.Subscript)]
-        return bool(self._moving & (values_read(*tests) | values_read(*indices)))
-
-    def _has_a_late_arm(self, node: Statement) -> bool:
-        """An arm that is a plain number, other than 0, is taken for a rate."""
+    def _is_late(self, node: Reported) -> bool:
+        """Whether it was kept out of the judged steps by a test that may turn in another."""
         return any(
-            (self.lines[node].file, arm.lineno, arm.col_offset) not in self._checked.lines
-            and not (isinstance(arm, ast.Constant) and arm.value)
-            and self._is_late(arm)
-            for choice in parts_of(node, ast.IfExp)
-            for arm in (choice.body, choice.orelse)
+            self._counts.may_turn(gate)
+            for gate, block in gates_before(node)
+            if all(self._statements.isdisjoint(ast.walk(x)) for x in block)
         )
 
-    def _changes_a_gradient(self, node: Statement) -> bool:
+    def _has_a_late_arm(self, node: Reported) -> bool:
+        """Whether an unchecked arm matters. A plain number other than 0 is taken for a rate."""
+        file = self.lines[node].file
+        for choice in parts_of(node, ast.IfExp):
+            for arm in (choice.body, choice.orelse):
+                is_checked = (file, arm.lineno, arm.col_offset) in self._checked.lines
+                is_a_rate = isinstance(arm, ast.Constant) and arm.value
+                if self._counts.may_turn(choice.test) and not (is_checked or is_a_rate):
+                    moves_a_weight = bool(names_set(node) & self._checked.weights)
+                    return moves_a_weight or self._changes_a_gradient(node)
+        return False
+
+    def _changes_a_gradient(self, node: Reported) -> bool:
         """Whether it is amid checked code, and gives a value that the updates go on to use."""
         is_amid = function_around(node) in map(function_around, self._statements)
         if not is_amid or isinstance(node.value, ast.Constant):
             return False
-        targets = [x for x in targets_of(node) if last_name(x) in self._checked.between]
+        needed = self._checked.between | self._checked.functions
+        targets = [x for x in targets_of(node) if last_name(x) in needed]
         return isinstance(node, ast.Return) or any(self._is_used(x, node) for x in targets)
 
-    def _is_used(self, target: ast.expr, node: Statement) -> bool:
-        """A variable may be set again before it is read. An attribute may be read anywhere."""
-        if not isinstance(target, ast.Name):
+    def _is_used(self, target: ast.expr, node: Reported) -> bool:
+        """A value between the weights and their updates may be worked out again before it is read.
+
+        An attribute, an item or a function may be read anywhere.
+        """
+        if not isinstance(target, ast.Name) or target.id in self._checked.functions:
             return True
         for mention in later_mentions(target.id, node):
             if (statement := next(enclosing(mention, ast.stmt))) in self._statements:
@@ -180,12 +158,18 @@ class LeftOut:
         return False
 
 
-def _sums_in(code: ast.AST) -> set[str]:
-    """The names that are counted up, as in `self.t += 1`."""
-    return {last_name(x.target) for x in parts_of(code, ast.AugAssign) if isinstance(x.op, ast.Add)}
+def _runs_unseen_code(node: Reported) -> bool:
+    """Whether it calls a minimiser of SciPy's, or runs a file in another way than by `import`."""
+    called = names_called(node)
+    return bool(called & _UNSEEN or ("exec" in called and called & {"read", "read_text"}))
 
 
-def _is_like_a_step(node: Statement, names: set[str]) -> bool:
+def _is_a_product_of_variables(term: ast.AST) -> bool:
+    """`0 * w` only makes zeros."""
+    return has_a_product(term) and not any(isinstance(x, ast.Constant) for x in operands_of(term))
+
+
+def _is_like_a_step(node: Reported, names: set[str]) -> bool:
     """Whether it is like `V -= rate * g`, `dV = X.T @ e` or `return train(v - rate * g)`."""
     is_recursive = getattr(function_around(node), "name", None) in names_called(node)
     is_gradient = any(is_gradient_name(ast.unparse(x), n) for x in targets_of(node) for n in names)

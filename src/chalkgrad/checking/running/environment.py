@@ -12,12 +12,11 @@ import importlib
 import io
 import os
 import random
-import re
 import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import partial, wraps
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -27,15 +26,14 @@ import numpy as np
 
 from ...tracing.absent import Absent
 from ...tracing.scratch import protected_files, redirect_pytorch, replace
-from ...usercode.attempts import Attempt
 from ...usercode.lines import Line, is_users, original_path, running_lines
 from ...usercode.reach import Snapshot
 from ..reading.source import Source, detached, enclosing
 from .reporting import Reporting
 from .script import Script
+from .shell import Shell
 
 DISPLAYS = ("matplotlib", "mpl_toolkits", "seaborn", "pylab", "IPython")
-_RUN_AS_PYTHON = ("time", "timeit", "capture", "prun", "python")
 MAX_COPIES = 300  # of the files and folders in the working folder
 MAX_ANSWERS = 100  # to input(), as a program may ask until it likes the answer
 # Each statement of a file is compiled alone, so none would see a `from __future__` before it.
@@ -43,7 +41,7 @@ _FLAGS = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT | __future__.annotations.compiler_flag
 
 
 class Environment:
-    """Runs a learner's code. It is also what `get_ipython()` returns.
+    """Runs a learner's code.
 
     Attributes:
         sources: Each file or other text that has been run, by its name.
@@ -88,26 +86,17 @@ class Environment:
                 path=[os.getcwd(), str(file.parent), str(original_path(".")), *sys.path],
             )
             replace(stack, time, sleep=lambda seconds: None)
-            replace(stack, os, system=self.system)
+            replace(stack, os, system=Shell(self).system)
             replace(
                 stack,
                 builtins,
                 input=self._input,
                 display=print,
-                get_ipython=lambda: self,
+                get_ipython=lambda: Shell(self),
                 __import__=partial(self._import, builtins.__import__),
             )
             replace(stack, SourceFileLoader, get_code=lambda *a: self._get_code(real_code, *a))
-            # A program that sets no seed gets the same report each time.
-            random.seed(0)
-            np.random.seed(0)
-            fresh, seeds = np.random.default_rng, np.random.RandomState(0)
-
-            @wraps(fresh)
-            def default_rng(seed: int | None = None) -> np.random.Generator:
-                return fresh(seeds.randint(2**31) if seed is None else seed)
-
-            replace(stack, np.random, default_rng=default_rng)
+            _seed_random_numbers(stack)
             importlib.invalidate_caches()
             yield
 
@@ -192,60 +181,18 @@ class Environment:
             raise EOFError("there is no more input")
         return ""
 
-    def run_line_magic(self, name: str, line: str) -> Absent:
-        """Of IPython's magics, only these can change what a program computes."""
-        if name == "time":
-            self.run_cell_magic("time", "", line)
-        elif name == "pylab":
-            self.run_cell_magic("time", "", "from pylab import *")
-        elif name == "run":
-            file = self._words(line)[0]
-            path = original_path(file)
-            self.run(Source.read(path if path.suffix else path.with_suffix(".py")))
-        elif name == "cd":
-            with suppress(OSError):  # as in Jupyter, which only prints the error
-                os.chdir(os.path.expanduser(" ".join(self._words(line)) or "~"))
-                sys.path.insert(0, os.getcwd())
-        else:
-            self.system(line)
-        return Absent()
 
-    def _words(self, line: str) -> list[str]:
-        """A magic's arguments without its options. `$name` and `{expression}` are filled in."""
+def _seed_random_numbers(undo: ExitStack) -> None:
+    """A program that sets no seed gets the same report each time."""
+    random.seed(0)
+    np.random.seed(0)
+    fresh, seeds = np.random.default_rng, np.random.RandomState(0)
 
-        def value_of(field: re.Match) -> str:
-            with Attempt(SyntaxError):  # IPython leaves a field that fails as it is
-                return str(eval(field[1] or field[2], vars(self.main)))
-            return field[0]
+    @wraps(fresh)
+    def default_rng(seed: int | None = None) -> np.random.Generator:
+        return fresh(seeds.randint(2**31) if seed is None else seed)
 
-        line = re.sub(r"\$([\w.]+)|\{(.+?)\}", value_of, line)
-        # Only a backslash before a space is an escape. Any other is part of a Windows path.
-        words = re.findall(r""""(.*?)"|'(.*?)'|((?:\\ |\S)+)""", line)
-        paths = ["".join(word).replace("\\ ", " ") for word in words]
-        return [path for path in paths if not path.startswith("-")]
-
-    def run_cell_magic(self, name: str, line: str, cell: str) -> None:
-        if name in ("writefile", "file"):
-            mode = "a" if {"-a", "--append"} & set(line.split()) else "w"
-            with open(" ".join(self._words(line)), mode, encoding="utf-8") as written:
-                written.write(cell + "\n")
-            importlib.invalidate_caches()
-        elif name in _RUN_AS_PYTHON:  # an exported notebook has the code as text
-            self.run(Source.from_text(f"the cell at {running_lines()[0].place}", cell))
-        else:
-            self.system(cell)
-
-    def system(self, command: str) -> int:
-        """Skip a shell command. If it runs a script, that may train a model which I cannot see."""
-        if re.search(r"(python|executable).*\.py\b", str(command)):
-            self.skipped.add(line := running_lines()[0])
-            self.notes.append(
-                f"I skipped the command at {line.place}, as a check starts no other process. Check "
-                "that script by itself, or run it with %run."
-            )
-        return 0
-
-    magic = getoutput = Absent()  # `magic` is in exports by old versions of Jupyter
+    replace(undo, np.random, default_rng=default_rng)
 
 
 def _display(load: Callable[[], ModuleType], names: tuple[str, ...] | None) -> object:

@@ -5,6 +5,9 @@ from collections.abc import Collection, Iterator
 
 from ..reading.source import enclosing, parts_of
 from ..reading.syntax import last_name, names_set
+from .reporting import Reported, is_reported
+
+_JUMPS = (ast.Return, ast.Continue, ast.Break)
 
 
 def function_around(node: ast.AST) -> ast.FunctionDef:
@@ -12,16 +15,36 @@ def function_around(node: ast.AST) -> ast.FunctionDef:
     return next(enclosing(node, (ast.FunctionDef, ast.Module)))
 
 
-def statements_after(node: ast.AST) -> Iterator[ast.stmt]:
-    """What follows a statement in its block, and then in the blocks round it in its function."""
+def _blocks_around(node: ast.AST) -> Iterator[tuple[ast.AST, list[ast.stmt], int]]:
+    """Each block of its function that a node is in, with the block's owner and the place in it."""
     for outer in enclosing(node, ast.AST):
         for _, block in ast.iter_fields(outer):
             if isinstance(block, list) and node in block:
-                later = block[block.index(node) + 1 :]
-                yield from (x for x in later if not isinstance(x, ast.FunctionDef | ast.ClassDef))
+                yield outer, block, block.index(node)
         if isinstance(outer, ast.FunctionDef):
             return
         node = outer
+
+
+def statements_after(statement: ast.stmt) -> Iterator[ast.stmt]:
+    """What follows a statement in its function, apart from definitions and other branches."""
+    for _, block, place in _blocks_around(statement):
+        later = block[place + 1 :]
+        yield from (x for x in later if not isinstance(x, ast.FunctionDef | ast.ClassDef))
+
+
+def gates_before(statement: ast.stmt) -> Iterator[tuple[ast.expr, list[ast.stmt]]]:
+    """Each expression that can keep a statement from running, with all that it keeps out.
+
+    It heads a block that the statement is in, or it is the test of an earlier `if ...: return`.
+    """
+    for owner, block, place in _blocks_around(statement):
+        match owner:
+            case ast.If(header) | ast.While(header) | ast.For(_, header):
+                yield header, block
+        for n, earlier in enumerate(block[:place], 1):
+            if isinstance(earlier, ast.If) and parts_of(earlier, _JUMPS):
+                yield earlier.test, block[n:]
 
 
 def later_mentions(name: str, statement: ast.stmt) -> list[ast.Name]:
@@ -36,11 +59,6 @@ def values_read(*nodes: ast.AST) -> set[str]:
     owners = {x.value for x in parts if isinstance(x, ast.Attribute | ast.Subscript)}
     indices = {y for x in parts if isinstance(x, ast.Subscript) for y in ast.walk(x.slice)}
     return set(map(last_name, parts - owners - indices))
-
-
-def tests_around(node: ast.AST) -> list[ast.expr]:
-    """The tests that decide whether a statement or an arm runs."""
-    return [x.test for x in enclosing(node, (ast.If, ast.IfExp))]
 
 
 def names_set_from(seeds: set[str], nodes: Collection[ast.AST], apart_from: set[str]) -> set[str]:
@@ -69,8 +87,14 @@ def _flows(nodes: Collection[ast.AST]) -> Iterator[tuple[str | None, list[ast.ex
                     yield name, [argument]
             case ast.keyword(name, argument):
                 yield name, [argument]
-            case ast.Return(ast.expr() as value):
-                yield function_around(node).name, [value, *tests_around(node)]
-            case ast.Assign(value=value) | ast.AugAssign(value=value):
-                for name in names_set(node):
-                    yield name, [value, *tests_around(node)]
+            case _ if is_reported(node):
+                tests = [x.test for x in enclosing(node, ast.If)]
+                for name in names_given(node):
+                    yield name, [node.value, *tests]
+
+
+def names_given(statement: Reported) -> set[str]:
+    """The names that get a statement's value. A `return` gives it to its function."""
+    if isinstance(statement, ast.Return):
+        return {function_around(statement).name}
+    return names_set(statement)

@@ -5,7 +5,7 @@ The whole script is run on Tensors. Each constant that it assigns is a leaf, and
 
 import ast
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from types import ModuleType
 from typing import Any
@@ -32,10 +32,14 @@ MAX_ITEMS = 100  # of a dict or a list that holds weights
 class _Announcer(ast.NodeTransformer):
     """Passes each value that gets a name through `__assigned__`."""
 
-    def visit_Assign(self, node: ast.Assign) -> ast.Assign:
-        name = ast.Constant(ast.unparse(node.targets[0]))
-        node.value = ast.Call(ast.Name("__assigned__", ast.Load()), [name, node.value], [])
+    def visit_Assign(self, node: ast.Assign | ast.AnnAssign) -> ast.stmt:
+        target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+        if node.value:
+            arguments = [ast.Constant(ast.unparse(target)), node.value]
+            node.value = ast.Call(ast.Name("__assigned__", ast.Load()), arguments, [])
         return node
+
+    visit_AnnAssign = visit_Assign
 
 
 class ScriptWithoutLoop(Claim):
@@ -48,7 +52,7 @@ class ScriptWithoutLoop(Claim):
     """
 
     def __init__(
-        self, sources: list[Source], modules: dict[str, ModuleType], loss: str | None
+        self, sources: Sequence[Source], modules: dict[str, ModuleType], loss: str | None
     ) -> None:
         self.sources, self.loss = sources, loss
         self.snapshot = Snapshot(dict(modules))
@@ -115,39 +119,39 @@ class ScriptWithoutLoop(Claim):
     def find_weights(self) -> bool:
         """Find what the script claims, and return whether it claims anything."""
         run, leaves, last = self._traced(None)
-        names = {leaf: key[0].removeprefix("self.") for key, leaf in leaves.items()}
-        # A name that each layer's weight has in turn says less than the place that keeps it.
-        counts = Counter(names.values())
-        for name, node in last.items():
-            if node in names and ("." in name or ("[" in name and counts[names[node]] > 1)):
-                names[node] = name
+        names = _names_of(leaves, last)
         computed = {name: x for name, x in last.items() if x not in names}
         changed = {x for x, n in names.items() if not np.array_equal(last.get(n, x).value, x.value)}
         differences = (x for x in ancestors(*computed.values()) if x.op is ops.subtract)
         targets = {x for node in differences for x in node.inputs if x in names} - changed
         # Beside a target `y`, `dy` is the gradient of the prediction.
         weights = {x: n for x, n in names.items() if not (x in targets and is_named_as_data(n))}
-        found = _gradients(weights, computed)
-        if changed & found.keys():
+        gradients = _gradients(weights, computed)
+        if changed & gradients.keys():
             self.obstacle = (
                 "I found no loop that moves its weights by a step from their old values. Put the "
                 "update in a loop, in the form `w -= rate * dw`. Beware that `=-` replaces a value"
             )
-        self._results = {names[leaf]: variable for leaf, variable in found.items()}
-        if not found:  # the backward pass may be half finished
-            # A `dsigmoid` that does not depend on the target is only a local derivative.
-            reused = _reused_names(run)
-            single = {name: x for name, x in computed.items() if name not in reused}
-            backward = {n: x for n, x in single.items() if targets <= {*ancestors(x)}}
-            inner = _gradients({x: n for n, x in single.items() if "(" not in n}, backward)
-            self._results = {name: inner[x] for name, x in single.items() if x in inner}
-            found = dict.fromkeys(ancestors(*inner), "")
-            self.not_checked = ["The gradients of the weights, as I found none in the file."]
-        self._keys = {names[leaf]: key for key, leaf in leaves.items() if leaf in found}
+        self._results = {names[leaf]: variable for leaf, variable in gradients.items()}
+        moved = set(gradients) or self._find_inner_gradients(run, computed, targets)
+        self._keys = {names[leaf]: key for key, leaf in leaves.items() if leaf in moved}
         self.start = {name: leaves[key].value for name, key in self._keys.items()}
         if self._failure and not self.start:
             raise self._failure
         return bool(self.start)
+
+    def _find_inner_gradients(
+        self, run: Run, computed: dict[str, Node], targets: set[Node]
+    ) -> set[Node]:
+        """Find claims like `dz` in a half-finished backward pass, and return all that `z` needs."""
+        reused = _reused_names(run)
+        single = {name: x for name, x in computed.items() if name not in reused}
+        # A `dsigmoid` that does not depend on the target is only a local derivative.
+        backward = {name: x for name, x in single.items() if targets <= {*ancestors(x)}}
+        gradients = _gradients({x: name for name, x in single.items() if "(" not in name}, backward)
+        self._results = {name: gradients[x] for name, x in single.items() if x in gradients}
+        self.not_checked = ["The gradients of the weights, as I found none in the file."]
+        return set(ancestors(*gradients))
 
     def trace(self, point: Point) -> Trace:
         run, leaves, last = self._traced({self._keys[name]: x for name, x in point.items()})
@@ -156,6 +160,16 @@ class ScriptWithoutLoop(Claim):
             {name: last[variable] for name, variable in self._results.items()},
             {name: last[name] for name in self._results if name not in point},
         )
+
+
+def _names_of(leaves: dict[Assignment, Node], last: dict[str, Node]) -> dict[Node, str]:
+    """A name that each layer's weight has in turn says less than the place that keeps it."""
+    names = {leaf: name.removeprefix("self.") for (name, _), leaf in leaves.items()}
+    counts = Counter(names.values())
+    for name, node in last.items():
+        if node in names and ("." in name or ("[" in name and counts[names[node]] > 1)):
+            names[node] = name
+    return names
 
 
 def _reused_names(run: Run) -> set[str]:

@@ -1,16 +1,22 @@
 """Making a learner's code tell the Script what it runs."""
 
 import ast
-from typing import Any
+from typing import Any, TypeGuard
 
-from ..reading.syntax import LOOPS, STATEMENTS, is_docstring
+from ..reading.syntax import LOOPS, Statement, is_docstring
 
+Reported = Statement | ast.AnnAssign
 # A statement is known by its file and line, and an arm of `a if test else b` by its column too.
 Spot = tuple[str, int] | tuple[str, int, int]
 
 
 class Interrupt(BaseException):
     """Leaves the learner's code. It is not an Exception, which that code might catch."""
+
+
+def is_reported(node: ast.AST) -> TypeGuard[Reported]:
+    """Whether it is a statement that computes a value."""
+    return isinstance(node, Reported) and node.value is not None and not is_docstring(node)
 
 
 class Reporting(ast.NodeTransformer):
@@ -24,7 +30,7 @@ class Reporting(ast.NodeTransformer):
         spot = (self.file, getattr(node, "lineno", 0))
         if isinstance(node, ast.IfExp):
             node.body, node.orelse = self._noted(node.body), self._noted(node.orelse)
-        if isinstance(node, STATEMENTS) and not is_docstring(node):
+        if is_reported(node):
             return [parsed(f"__script__.lines_run.add({spot})", node), node]
         if not isinstance(node, LOOPS):
             return node
