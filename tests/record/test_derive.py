@@ -138,6 +138,25 @@ def test_a_formula_leaves_nothing_out():
     assert "arange(3).sum()" in steps(lambda W: np.sum(np.arange(3).sum() * W), {"W": W})
 
 
+def test_targets_that_were_computed_from_data_cancel_too():
+    columns = cg.Tensor(np.eye(2)[labels].T)
+
+    def loss(W):
+        T, p = columns.T, cg.softmax(X @ W)
+        return -np.sum(T * np.log(p))
+
+    assert "dz = p - T" in cg.to_source(loss, {"W": W})
+
+
+@pytest.mark.parametrize("axis", [0, 1, None])
+def test_the_formula_for_a_repeat_holds_at_another_size(axis):
+    def loss(x):
+        return np.sum(np.sin(np.repeat(x, 2, axis)))
+
+    code = cg.derive(loss, {"x": X})["x"].python
+    close(eval(code, {"np": np, "x": X[:4]}), cg.grad(loss)(X[:4]))
+
+
 def test_a_layer_has_an_upstream_gradient():
     layer, params = lambda x, W: np.tanh(x @ W), {"x": X, "W": W}
     assert "= dout ⊙ (1 - out²)" in str(cg.explain(layer, params))

@@ -1,6 +1,6 @@
 """Formulas, as Python syntax trees, and the forward pass written as it was typed.
 
-A gradient's formula is worked out in calculus.py, and comes back here to be written.
+A gradient's formula is worked out in the folder symbolic, and comes back here to be written.
 """
 
 import ast

@@ -14,7 +14,7 @@ from ..tracing.watch import Variable
 from .data import arrays_among, forms_of
 from .formula import Filler, Formula, Writer, filled, in_digits, name, negated, product, symbols_in
 from .record import Record
-from .symbolic.algebra import Sum, added
+from .symbolic.algebra import ONE, Sum, added
 from .symbolic.axes import count_of
 from .symbolic.calculus import Calculus, upstream_of
 from .symbolic.writing import formula_of
@@ -134,7 +134,10 @@ def python_formula(
         None if the formula would be long, or needs an array that is not among the variables.
     """
     copies, arrays, steps = record.copies, arrays_among(variables), count()
-    given = {record.root: "1"} | {copies.get(x, x): code for x, code in known.items()}
+    given = {record.root: ONE}
+    for x, code in known.items():
+        formula = None if code == "1" else ast.parse(code, mode="eval").body
+        given[copies.get(x, x)] = upstream_of(formula, x)
     symbols = {
         copies.get(x.value, x.value): name(x.name) for x in variables[::-1] if type(x.value) is Node
     }
@@ -148,11 +151,6 @@ def python_formula(
                         return filled(complement, filled(pattern, name(called)))
         raise LookupError("no variable holds this array")
 
-    def upstream(x: Node) -> Sum:
-        if x not in given:
-            return gradient(x)
-        return upstream_of(None if given[x] == "1" else name(given[x]), x)
-
     def gradient(x: Node) -> Sum:
         if next(steps) > MAX_PARTS:
             raise LookupError("the formula is too long")
@@ -161,7 +159,7 @@ def python_formula(
             return box.shortcut.gradient
         consumers = [y for y in dict.fromkeys(record.consumers[x]) if y in record.gradients]
         edges = [(y, index) for y in consumers for index in y.edges if y.inputs[index] is x]
-        return added(calculus.across(y, index, upstream(y)) for y, index in edges)
+        return added(calculus.across(y, index, given.get(y) or gradient(y)) for y, index in edges)
 
     calculus = Calculus(
         replace(

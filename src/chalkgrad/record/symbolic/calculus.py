@@ -12,6 +12,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Container, Mapping, Sequence
 from fractions import Fraction
+from itertools import repeat
 
 import numpy as np
 
@@ -179,7 +180,8 @@ class Calculus(Reader):
         axis = node.settings[0] % len(node.shape)
         lengths = [counted(self.axes.of(x)[axis]) for x in node.inputs[: index + 1]]
         parts = self.in_full(gradient, node), added(lengths[:-1]), added(lengths)
-        return made_up(spelled_op("{}[" + ":, " * axis + "{}:{}]"), parts, node.inputs[index].shape)
+        key = ", ".join([*repeat(":", axis), "{}:{}"])
+        return made_up(spelled_op(f"{{}}[{key}]"), parts, node.inputs[index].shape)
 
     def _with_targets(self, x: Sum, softmax: Node) -> Sum:
         """Data that is summed over a softmax's classes is taken for its targets, if it gives 1."""

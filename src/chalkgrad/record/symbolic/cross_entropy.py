@@ -30,16 +30,16 @@ def shortcut_at(z: Node, record: "Record") -> Shortcut | None:
     """The gradient of `z`, if z holds the logits of a cross-entropy and it cancels to p - y."""
     if z in record.graph.bypassed or not (steps := _steps_to_the_loss(z, record)):
         return None
-    closed = Calculus(replace(record.writer, exact=False), steps, record.activations)
-    gradient = closed.gradients(ONE).get(z, ONE)
+    calculus = Calculus(replace(record.writer, exact=False), steps, record.activations)
+    gradient = calculus.gradients(ONE).get(z, ONE)
     _, difference = gradient.split(lambda atom: is_scalar(atom) and lone(atom).is_data)
     if len(difference) != 2 or math.fsum(difference.values()):
         return None
-    p, y = sorted(map(term, difference), key=lambda x: x.is_data)
+    p, y = sorted(map(term, difference), key=lambda x: x.is_data)  # the data comes second
     predicted, targets = p.as_atom(), 1 if y == ONE else data_in(y)
     match (predicted.definition or p).atom:
         case Applied(_, [logits], op=ops.sigmoid | ops.softmax_along) if targets is not None:
-            if predicted.node and logits == closed.expression(z):
+            if predicted.node and logits == calculus.expression(z):
                 return Shortcut(predicted.node, leaf(targets), gradient)
     return None
 

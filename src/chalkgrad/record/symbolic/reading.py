@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from ...arrays import Node, Op, ops, varies
+from ...arrays import Node, Op, ancestors, ops
 from ..formula import Writer
 from ..spelling import leaf, spelled_op
 from .algebra import (
@@ -248,7 +248,7 @@ def _symbol(node: Node, definition: Sum | None = None) -> Symbol:
         key=node,
         node=node,
         definition=definition,
-        varies=varies(node),
+        varies=node.needs_gradient or any(x.needs_gradient for x in ancestors(node)),
         is_mask=node.value.dtype == bool,
         unit_axes=definition.as_atom().unit_axes if definition else (),
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Array, Node, Value, Variadic, grad, ops, varies, vjp
+from ...arrays import ApplyRule, Array, Node, Value, Variadic, grad, ops, varies, vjp
 from ...record import Arrow, Box
 from ...record.formula import Formula, filled, product, shape_of, total
 from ...record.printing import Derivative, in_numbers
@@ -39,7 +39,7 @@ def entry_of(box: Box, at: tuple[int, ...] | None = None) -> Element:
 
 
 class Factor(NamedTuple):
-    """The derivative of `consumer` by an entry that it uses."""
+    """The derivative of `consumer` by an element that it uses. Its formula is not always known."""
 
     consumer: Element
     symbol: Formula
@@ -53,22 +53,22 @@ def path_equations(target: Element) -> list[Equation]:
     The last equation gives it. Any before that give the gradients that it is factored through.
     """
     loss, factors = target.box.record.loss, _factors_above(target)
-    counts: dict[Element, int] = {}
-    for entry in factors:
-        counts[entry] = sum(counts[x.consumer] for x in factors[entry]) + (entry.box is loss)
+    counts: dict[Element, int] = {}  # of the paths from the loss to each element
+    for element in factors:
+        counts[element] = sum(counts[x.consumer] for x in factors[element]) + (element.box is loss)
     equations, paths = [], dict[Element, list[list[Factor]]]()
-    for entry in factors:
-        found = [[*path, x] for x in factors[entry] for path in paths[x.consumer]]
+    for element in factors:
+        found = [[*path, x] for x in factors[element] for path in paths[x.consumer]]
         is_long = any(len(path) >= MAX_FACTORS for path in found)
-        if entry == target or is_long or (counts[target] > MAX_PATHS and found[1:]):
+        if element == target or is_long or (counts[target] > MAX_PATHS and found[1:]):
             whole = Factor(
-                entry,
-                Derivative(loss.name, entry.name, short=entry.name),
-                entry.box.gradient[entry.at or ()],
+                element,
+                Derivative(loss.name, element.name, short=element.name),
+                element.box.gradient[element.at or ()],
             )
             equations.append(_sum_over_paths(whole, found))
             found = [[whole]]
-        paths[entry] = [[]] if entry.box is loss else found
+        paths[element] = [[]] if element.box is loss else found
     return equations
 
 
@@ -79,15 +79,15 @@ def local_formulas(target: Element) -> list[Equation]:
 
 
 def _factors_above(target: Element) -> dict[Element, list[Factor]]:
-    """For each entry from the loss down to the target, the derivatives of its consumers by it."""
+    """For each element from the loss down to the target, the derivatives of its consumers by it."""
     factors, waiting = {}, [target]
-    for entry in waiting:
-        if entry not in factors:
-            arrows = sorted(entry.box.uses, key=lambda arrow: arrow.consumer.node.order)
-            found = (x for arrow in arrows for x in _factors(arrow, entry))
-            factors[entry] = list(islice(found, MAX_TERMS + 1))
-            waiting += [x.consumer for x in factors[entry]]
-            if len(waiting) > MAX_LINKS or len(factors[entry]) > MAX_TERMS:
+    for element in waiting:
+        if element not in factors:
+            arrows = sorted(element.box.uses, key=lambda arrow: arrow.consumer.node.order)
+            found = (x for arrow in arrows for x in _factors(arrow, element))
+            factors[element] = list(islice(found, MAX_TERMS + 1))
+            waiting += [x.consumer for x in factors[element]]
+            if len(waiting) > MAX_LINKS or len(factors[element]) > MAX_TERMS:
                 raise TooManyPaths
     return dict(sorted(factors.items(), key=lambda item: -item[0].box.node.order))
 
@@ -107,36 +107,36 @@ def _sum_over_paths(whole: Factor, paths: list[list[Factor]]) -> Equation:
     return result
 
 
-def _factors(arrow: Arrow, entry: Element) -> Iterator[Factor]:
+def _factors(arrow: Arrow, element: Element) -> Iterator[Factor]:
     found: Iterable[tuple[tuple[int, ...] | None, Array | float, Formula | None]]
-    if entry.at is None:
+    if element.at is None:
         found = [(None, np.nan, None)]  # a whole array has no one number
     elif arrow.is_elementwise:
-        found = [(entry.at, arrow.local[entry.at], _local_formula(arrow, entry))]
+        found = [(element.at, arrow.local[element.at], _local_formula(arrow, element))]
     else:
-        # A rule is linear in g, so this finds how each number of the consumer depends on the entry.
-        # That may happen to be 0. With numbered values, only a missing link gives 0.
-        actual, numbered = (
-            grad(lambda g, rule: arrow.propagate(g, rule)[entry.at])(np.ones(arrow.start.shape), x)
-            for x in (vjp, _on_numbered_values)
-        )
+        # A rule is linear in g, so its gradient by g says how each number of the consumer depends
+        # on the element. That may happen to be 0. On numbered values, only a missing link gives 0.
+        def slopes(rule: ApplyRule) -> Array:
+            return grad(lambda g: arrow.propagate(g, rule)[element.at])(np.ones(arrow.start.shape))
+
+        actual, numbered = slopes(vjp), slopes(_on_numbered_values)
         found = (
-            (at, actual[at], _other_factor(arrow, numbered[at]) or _local_formula(arrow, entry))
+            (at, actual[at], _other_factor(arrow, numbered[at]) or _local_formula(arrow, element))
             for at in map(tuple, np.argwhere((actual != 0) | (numbered != 0)).tolist())
         )
     for at, value, formula in found:
         consumer = Element(arrow.consumer, at)
-        symbol = Derivative(consumer.name, entry.name, arrow.symbol.mark)
+        symbol = Derivative(consumer.name, element.name, arrow.symbol.mark)
         yield Factor(consumer, symbol, value, formula)
 
 
-def _local_formula(arrow: Arrow, entry: Element) -> Formula | None:
-    box = entry.box
+def _local_formula(arrow: Arrow, element: Element) -> Formula | None:
+    box = element.box
     if not arrow.is_product:
         return None
     is_whole = box.uses == [arrow] and arrow.consumer is box.record.loss  # it may be p - y
     formula = box.terms[arrow] if is_whole else arrow.rule()
-    return _indexed(formula, entry.at or ())
+    return _indexed(formula, element.at or ())
 
 
 def _indexed(formula: Formula, at: Sequence[int | np.integer]) -> Formula:
@@ -160,7 +160,10 @@ def _on_numbered_values(node: Node, index: int, g: Value) -> Value:
 
 
 def _other_factor(arrow: Arrow, numbered: float) -> Formula | None:
-    """In `x @ w + b`, a local derivative is one number of the other factor of the product."""
+    """In `x @ w + b`, a local derivative is one number of the other factor of the product.
+
+    `numbered` is that derivative on numbered values, and so tells which number it is.
+    """
     size = arrow.source.value.size
     match [step for step in arrow.path if step[0].op not in (ops.add, ops.transposed)]:
         # A number that is broadcast on its way to the product meets several of the other factor.
