@@ -113,7 +113,7 @@ class StandIn:
             items[:] = items[order] if isinstance(items, Tensor) else [items[n] for n in order]
             return None
         if name in ("binomial", "multinomial") or (name == "choice" and not holds_tensor(args[0])):
-            return dispatch.on_numbers(real, args, kwargs, lambda t: t.read(name))  # whole numbers
+            return dispatch.without_gradient(real, args, kwargs, refusal=None)  # whole numbers
         if isinstance(real, np.ufunc):
             return real(*(operand(x) if holds_tensor(x) else x for x in args), **kwargs)
         return dispatch.call(real, args, kwargs)

@@ -158,7 +158,3 @@ def without_gradient(
         result = without_gradient(function, args, kwargs | {"out": np.array(plain(out))}, refusal)
         return arrays.writes.replace(out, result)
     return adopted(function(*map(plain, args), **{key: plain(x) for key, x in kwargs.items()}))
-
-
-def on_numbers(function: Callable, args: tuple, kwargs: dict, _: object) -> Any:
-    return without_gradient(function, args, kwargs, None)

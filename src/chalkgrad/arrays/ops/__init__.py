@@ -30,15 +30,19 @@ flip, moveaxis, unstack, hsplit, vsplit, dsplit = (
     for function in (np.flip, np.moveaxis, np.unstack, np.hsplit, np.vsplit, np.dsplit)
 )
 
-# NumPy's other names for the same things.
-amax, amin, around, fabs, float_power, positive = max, min, round, abs, power, copy
-
 # A function or primitive that has the name of one of NumPy's functions implements it.
 AS_IN_NUMPY = {name for name in dir() if hasattr(np, name) and name[0] != "_"}
 AS_IN_NUMPY -= {"identity", "broadcast", "shape"}  # here, these names mean something else
 OPERATIONS |= {getattr(np, name): globals()[name] for name in AS_IN_NUMPY}
 
+# These have another name here.
 OPERATIONS |= {
+    np.amax: max,
+    np.amin: min,
+    np.around: round,
+    np.fabs: abs,
+    np.float_power: power,
+    np.positive: copy,
     np.where: where_or_nonzero,
     np.linalg.norm: norm,
     np.lib.stride_tricks.sliding_window_view: sliding_window_view,
