@@ -246,3 +246,51 @@ def test_a_modules_weights_are_called_as_in_its_picture():
     gradients = {"0.w": np.zeros((2, 1)), "0.b": np.zeros(1)}
     report = cg.check(lambda: cg.nn.mse(model([[1.0, 2.0]]), [3.0]), gradients, model)
     assert report.wrong == ["0.w", "0.b"] and "W₁" in report.summary and "0.w" not in str(report)
+
+
+def test_a_slope_that_only_the_last_layer_lacks_is_blamed_there(tmp_path):
+    """Its update alone is that of cross-entropy, and the other's that of squared error."""
+    loop = """\
+for epoch in range(20):
+    h = sigmoid(X @ W1)
+    out = sigmoid(h @ W2)
+    error = y - out
+    d_out = error * out * (1 - out)
+    d_h = d_out @ W2.T * h * (1 - h)
+    W2 += h.T @ error
+    W1 += X.T @ d_h
+"""
+    assert marked(checked(tmp_path, SETUP + loop)) == {18: "wrong"}
+
+
+def test_an_exponent_is_not_named_after_a_size_that_equals_it():
+    def by_hand(w):
+        dw = 4 * w**2
+        return {"w": dw}
+
+    report = cg.check(lambda w: np.sum(w**4), by_hand, {"w": [0.3, -0.8, 1.1]})
+    assert "w ** 3" in wrong_rows(report)[0].remark
+
+
+def test_a_formula_that_may_hold_on_one_pass_only_says_so(tmp_path):
+    """On the first pass back, nothing is carried yet, so the formula can do without it."""
+    text = (PROGRAMS / "right" / "char_rnn.py").read_text().replace("(1 - hs[t]", "(1 + hs[t]")
+    [row] = wrong_rows(checked(tmp_path, text))
+    assert row.name == "dr" and row.remark.endswith("on its first wrong pass")
+
+
+def test_every_marked_row_is_in_the_picture():
+    report = check_in_process(PROGRAMS / "two_stage_perceptron" / "program.py")
+    shown = {x.line.number for x in report.marks if x.status == "suspect"}
+    assert shown == marked(report).keys() != set()
+    assert all(f"line {n}" in " ".join(texts(report.draw().svg())) for n in shown)
+
+
+def test_a_cell_that_is_not_python_costs_nothing_after_the_training(tmp_path):
+    def report_on(*sources):
+        cells = [{"cell_type": "code", "source": source} for source in sources]
+        return checked(tmp_path, json.dumps({"cells": cells}), "net.ipynb")
+
+    after, before = report_on(SETUP, LOOP, "\nto do: plot it("), report_on(SETUP, "if W1:", LOOP)
+    assert after and "cell 3, line 2: `to do: plot it(`" in after.not_checked[0]
+    assert before.verdict == "unknown" and "cell 2, line 1: `if W1:` is not valid" in before.summary

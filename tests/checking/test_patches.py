@@ -11,6 +11,7 @@ from learners import PROGRAMS, check_pair, is_fixed, labels, patched
 
 import chalkgrad as cg
 from chalkgrad.checking.program import check_in_process
+from chalkgrad.checking.reading.source import Source
 
 RIGHT = """\
 import numpy as np
@@ -249,3 +250,15 @@ def test_a_size_that_fits_by_chance_is_not_used(tmp_path):
     report = cg.check(scope["loss"], scope["by_hand"], {"w": [0.1, 0.2, 0.3]})
     assert re.search(r"/ len\([Xy]\)", report.patch)
     assert scope["loss"].__globals__["X"] is data and data.shape == (3, 3)
+
+
+@pytest.mark.parametrize("name", ["class_weights_val", "huber_mae", "vae"])
+def test_right_code_is_not_patched_to_fit_another_loss(name):
+    report = check_in_process(PROGRAMS / "right" / f"{name}.py")
+    assert not report.patch and not report.failure
+
+
+def test_an_edit_gets_the_brackets_without_which_it_would_not_parse():
+    source = Source("net.py", ("dW = x.T @ dz",))
+    whole = source.tree.body[0].value
+    assert source.with_part(whole, whole.left.value, "x > 0").lines == ("dW = (x > 0).T @ dz",)

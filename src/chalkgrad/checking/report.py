@@ -90,6 +90,12 @@ class Mark(NamedTuple):
     line: Line | None = None  # the learner's own for that step
 
 
+def place_of(line: Line) -> tuple[str, int, int | None]:
+    """The `file`, `line` and `cell` of a Row or a Finding."""
+    cell, number = line.in_cell
+    return line.file, number, cell
+
+
 def _place_of(row: Row, with_file: bool) -> str:
     place = f"cell {row.cell}, line {row.line}" if row.cell else f"line {row.line}"
     return f"{os.path.basename(row.file)}, {place}" if with_file else place

@@ -20,18 +20,16 @@ def compare(report: Report, evidence: Evidence | None) -> Comparison | None:
     """Put the comparison into the report, and return it if it has a fault to patch."""
     if not evidence:
         return None
+    trial, run = evidence.telling[0], evidence.telling[0].truth.run
     report.keep_graph(evidence.trials[0].truth.run)
-    trial = evidence.telling[0]
-    own = set(ancestors(*trial.trace.results.values())) - set(ancestors(trial.truth.run.loss))
-    if not any(map(trial.trace.run.watch.lines_of, own)):
-        if report.wrong:
-            add_replayed_mistakes(report, trial)
+    forward = ancestors(run.loss)
+    if len(report.nodes) != len(forward):  # at the learner's own point, it takes other branches
+        report.keep_graph(run)
+    if not any(map(run.watch.lines_of, set(trial.trace.graph).difference(forward))):
+        add_replayed_mistakes(report, trial)
         return None
     backward = BackwardPass(evidence, {})
-    if len(report.nodes) != len(backward.truth.nodes):  # it took other branches
-        report.keep_graph(backward.run)
     # If the step is not plain gradient descent, a difference tells nothing.
     is_telling = report.wrong or evidence.takes_turns or not evidence.other_method
-    comparison = Comparison(backward, faults_in(backward) if is_telling else [])
-    comparison.add_to(report)
+    comparison = Comparison(report, backward, faults_in(backward) if is_telling else [])
     return comparison if comparison.faults else None

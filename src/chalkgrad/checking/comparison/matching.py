@@ -15,6 +15,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ...arrays import Array, Node, ancestors, backpropagate, contribution_of, ops, recomputed
+from ...record import Record
+from ...record.printing import text
 from ...tracing.loss import Run
 
 STEP = 1e-6  # so short that it hardly ever crosses a kink
@@ -34,6 +36,16 @@ class Quantity(NamedTuple):
     of: Node | None = None  # for a local derivative, what is differentiated
     piece: tuple[View, int] | None = None  # which entry, row or column alone
     factor: float = 1  # the multiple of it that a learner's value is
+
+    @property
+    def is_gradient(self) -> bool:
+        """Whether it is a gradient, or a term of one."""
+        return self.kind in ("gradient", "contribution")
+
+    @property
+    def is_part(self) -> bool:
+        """Whether it is one term or one piece of a whole."""
+        return self.kind == "contribution" or bool(self.piece)
 
     def cut(self, piece: tuple[View, int] | None) -> "Quantity":
         """One entry, row or column of it."""
@@ -79,6 +91,14 @@ def recompute(nodes: Iterable[Node], replaced: dict[Node, Node]) -> dict[Node, N
     return replaced
 
 
+def label_of(record: Record, node: Node) -> str:
+    """The learner's name for a node, or else its formula in brackets."""
+    node = record.copies.get(node, node)
+    if node in record.box_of and (node in record.own or not node.op or node is record.root):
+        return record.box_of[node].name
+    return f"({text(record.writer.forward(node))})"
+
+
 class Catalogue:
     """Quantities that can be looked up by their numbers, whole or in pieces."""
 
@@ -111,11 +131,18 @@ class TrueValues(Catalogue):
     """Every value, gradient, contribution and local derivative in the graph of `run.loss`.
 
     `nodes` are all the nodes whose samples will be asked for, in topological order.
+
+    Attributes:
+        positions: The place of each node in the loss's graph.
+        boxed: The box of each node that a picture shows, and that a learner would name.
     """
 
     def __init__(self, run: Run, nodes: list[Node]) -> None:
-        normal, self.nodes = np.random.default_rng(0).standard_normal, ancestors(run.loss)
-        self.moved_point, leaves = {}, {}
+        self.loss, self.record = run.loss, Record(run)
+        self.positions = {x: n for n, x in enumerate(ancestors(run.loss))}
+        box_of = self.record.box_of
+        self.boxed = {x: box_of[y] for x, y in self.record.copies.items() if y in box_of}
+        self.moved_point, leaves, normal = {}, {}, np.random.default_rng(0).standard_normal
         for name, x in run.parameters.items():
             self.moved_point[name] = x.value + STEP * normal(x.shape) * (abs(x.value) + 0.1)
             leaves[x] = Node(self.moved_point[name], needs_gradient=True)
@@ -133,7 +160,7 @@ class TrueValues(Catalogue):
     def _listed(self, loss: Node) -> Iterator[Quantity]:
         here, there = (backpropagate(x, np.ones(x.shape)[()]) for x in (loss, self.moved(loss)))
         uses = Counter(x for node in here for x in node.inputs)
-        for node in filter(here.__contains__, self.nodes):
+        for node in filter(here.__contains__, self.positions):
             twin = self.moved(node)
             yield Quantity("value", node, (node.value, twin.value))
             yield Quantity("gradient", node, (here[node], there[twin]))
@@ -147,7 +174,7 @@ class TrueValues(Catalogue):
     def _derivatives(self) -> Iterator[Quantity]:
         """∂y/∂x, wherever y is a function of x alone, entry by entry."""
         slopes: dict[Node, dict[Node, Sample]] = {}
-        for node in self.nodes:
+        for node in self.positions:
             slopes[node] = {}
             if node.edges and node.op.elementwise:
                 routes = {n: slopes[node.inputs[n]] for n in node.edges}

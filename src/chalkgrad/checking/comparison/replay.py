@@ -10,25 +10,19 @@ import numpy as np
 
 from ...arrays import Array, Node, ancestors, backpropagate
 from ...record import Arrow, Record
-from ...record.printing import text
 from ..mistakes import Mistake, times_too
 from ..report import Finding, Mark, Report
 from ..verdict.trials import Trial
+from .matching import label_of
 
 MAX_ARROWS = 300
 MIN_NUMBERS = 3  # to show that a fitted constant is the cause, as one fits any single number
 
 
-def name_of(record: Record, node: Node) -> str:
-    """The learner's name for a node, or else its formula in brackets."""
-    node = record.copies.get(node, node)
-    if node in record.box_of and (node in record.own or not node.op or node is record.root):
-        return record.box_of[node].name
-    return f"({text(record.writer.forward(node))})"
-
-
 def add_replayed_mistakes(report: Report, trial: Trial) -> None:
     """Report each cut path, wrong sign, wrong constant or skipped derivative that explains one."""
+    if not report.wrong:
+        return
     record = Record(trial.truth.run)
     positions = {record.copies[x]: n for n, x in enumerate(ancestors(trial.truth.run.loss))}
     left = [x for x in report.wrong if x in record.parameters]
@@ -44,7 +38,7 @@ def add_replayed_mistakes(report: Report, trial: Trial) -> None:
             left = [x for x in left if x not in names]
             message = (
                 f"On the way to the wrong weights, the gradient that goes back from "
-                f"{name_of(record, consumer)} to {name_of(record, source)} {symptom}. "
+                f"{label_of(record, consumer)} to {label_of(record, source)} {symptom}. "
                 "Making that mistake on purpose gives your numbers."
             )
             report.findings.append(Finding(mistake.kind, arrow.consumer.name, names, message, True))

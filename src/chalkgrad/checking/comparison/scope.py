@@ -2,10 +2,10 @@
 
 import ast
 import re
-from bisect import bisect
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
+from itertools import product
 from numbers import Real
 from traceback import walk_stack
 from types import FrameType
@@ -19,16 +19,15 @@ from ...tracing.weights import Point
 from ...usercode.attempts import Attempt
 from ...usercode.following import Listener, following
 from ...usercode.lines import is_users
-from ..reading.source import parts_of
-from ..reading.syntax import names_called
-from .by_hand import BackwardPass
+from ..reading.source import parsed, parts_of
+from ..reading.syntax import last_name, literals_in, names_called
 from .matching import Sample, multiple_of
 from .suspects import Suspect
 
 MAX_SPELLINGS = 300
 MAX_LETTERS = 80  # in a formula
-_INDEXES = ["{}", "{} - 1", "{} + 1", "-{}"]
-_NUMBER = r"(?<![\w=.:\[])\d[\d.]*"
+_ITEMS = ["{}[{}]", "{}[{} - 1]", "{}[{} + 1]", "{}[-{}]"]
+_CONSTANTS = ["len({})", "{}", "{}.shape[1]", "{}.size"]
 
 Filter = Callable[[Array], object]
 
@@ -38,47 +37,48 @@ class _Arrived(BaseException):
 
 
 class Scope:
-    """Evaluates expressions just before a suspect statement makes its mistake."""
+    """Evaluates expressions just before a suspect statement makes its mistake.
 
-    def __init__(self, backward: BackwardPass, suspect: Suspect) -> None:
-        self.backward, self.suspect = backward, suspect
+    Attributes:
+        passes: How often the statement has begun by then.
+    """
+
+    def __init__(self, suspect: Suspect) -> None:
+        self.suspect, backward = suspect, suspect.value.backward
+        self.backward, self.truth = backward, backward.truth
         self.line, self.statement = suspect.statement
         self.source = backward.statements.source_of(self.line.file)
-        # A comprehension has a frame of its own, which starts the same line again.
-        self._passes = sum(
-            bisect(starts, suspect.moment)
-            for stack, starts in backward.run.watch.starts.items()
-            if stack[-1] == self.line and self.line not in stack[-2:-1]
-        )
+        starts = backward.statements.starts[self.line]
+        self.passes = sum(x < suspect.effect.node.order for x in starts)
 
     def evaluate(self, texts: Iterable[str], keeps: Filter = np.size) -> dict[str, Sample]:
         """The numbers of each expression that has any. To save memory, `keeps` picks among them."""
-        here = self._values_at(self.backward.trial.trace.point, texts, keeps)
-        there = self._values_at(self.backward.truth.moved_point, here, np.size)
+        here = self._values_at(self.backward.trace.point, texts, keeps)
+        there = self._values_at(self.truth.moved_point, here, np.size)
         return {text: (here[text], x) for text, x in there.items()}
 
     def _values_at(self, point: Point, texts: Iterable[str], keeps: Filter) -> dict[str, Array]:
-        values, passes = {}, iter(range(1, self._passes))
+        values, earlier_passes = {}, iter(range(1, self.passes))
 
         def on_event(frame: FrameType, event: str, _: object) -> Listener:
             code, outside = frame.f_code, frame.f_globals
             is_there = event == "line" and (code.co_filename, frame.f_lineno) == self.line
-            if is_there and not code.co_name.endswith(("comp>", "expr>")) and not next(passes, 0):
-                arrays = {name for name, x in outside.items() if isinstance(x, np.ndarray)}
-                if arrays.isdisjoint(code.co_names):  # it uses no global array, and should stay so
-                    outside = {name: outside[name] for name in outside.keys() - arrays}
-                variables = outside | frame.f_locals
-                running = {x.f_code.co_name for x, _ in walk_stack(frame) if is_users(x.f_globals)}
-                for text in texts:
-                    with Attempt(SyntaxError, TypeError, ValueError):
-                        if _calls(text, running):
-                            continue  # as `train(slope=...)` does, which would start all over again
-                        x = mirror_of.get()(eval(f"({text}\n)", variables))
-                        has_numbers = isinstance(x, Tensor | np.ndarray | Real | list)
-                        if has_numbers and keeps(numbers := numbers_in(x)):
-                            values[text] = numbers
-                raise _Arrived
-            return on_event
+            if not is_there or code.co_name.endswith(("comp>", "expr>")) or next(earlier_passes, 0):
+                return on_event
+            plain = {name: x for name, x in outside.items() if not isinstance(x, np.ndarray)}
+            # Code that uses no global array should stay so.
+            uses_arrays = (outside.keys() - plain).intersection(code.co_names)
+            variables = (outside if uses_arrays else plain) | frame.f_locals
+            running = {x.f_code.co_name for x, _ in walk_stack(frame) if is_users(x.f_globals)}
+            for text in texts:
+                with Attempt(SyntaxError, TypeError, ValueError):
+                    if names_called(parsed(text)) & running:
+                        continue  # as `train(slope=...)` does, which would start all over again
+                    x = mirror_of.get()(eval(f"({text}\n)", variables))
+                    has_numbers = isinstance(x, Tensor | np.ndarray | Real | list)
+                    if has_numbers and keeps(numbers := numbers_in(x)):
+                        values[text] = numbers
+            raise _Arrived
 
         with suppress(_Arrived), Attempt(), following(on_event, alone=True):
             self.backward.claim.run(point)
@@ -87,43 +87,39 @@ class Scope:
     @cached_property
     def variables(self) -> dict[str, Sample]:
         """Each way in which the file names some numbers that are in sight, the nearest first."""
-        nodes = parts_of(self.source.tree, (ast.Name, ast.Attribute, ast.Subscript))
-        nodes.sort(key=lambda x: abs(x.lineno - self.line.number + 0.1))
-        plain = [x for x in nodes if not parts_of(x, ast.Call) and getattr(x, "attr", "") != "T"]
-        largest = max(x.size for x in self.backward.matches)
-        texts = [*map(self.source.text_of, plain)]
-        # The item that is needed may be one that the file never spells out, as `zs[-k]` or
-        # `later.error`.
-        lists = dict.fromkeys(self.source.text_of(x.value) for x in plain if hasattr(x, "slice"))
-        for item in parts_of(self.statement, ast.Subscript):
-            for counter in parts_of(item.slice, ast.Name):
-                texts += (f"{x}[{index.format(counter.id)}]" for x in lists for index in _INDEXES)
-        attributes = dict.fromkeys(x.attr for x in plain if isinstance(x, ast.Attribute))
-        for owner in (x.value for x in parts_of(self.statement, ast.Attribute) if x in plain):
-            texts += (f"{self.source.text_of(owner)}.{x}" for x in attributes)
-        return self.evaluate(
-            [*dict.fromkeys(texts)][:MAX_SPELLINGS], lambda x: 0 < x.size <= largest
-        )
+        text_of = self.source.text_of
+        paths = [x for x in self.source.nodes if last_name(x) and not names_called(x)]
+        paths.sort(key=lambda x: abs(x.lineno - self.line.number + 0.1))
+        texts = [text_of(x) for x in paths if last_name(x) != "T" or isinstance(x, ast.Name)]
+        # What is needed may be an item or attribute that the file never spells out, as `zs[-k]`.
+        for own, other in product(parts_of(self.statement, ast.expr), paths):
+            match own, other:
+                case ast.Subscript(_, index), ast.Subscript(whole):
+                    for counter, form in product(parts_of(index, ast.Name), _ITEMS):
+                        texts.append(form.format(ast.unparse(whole), counter.id))
+                case ast.Attribute(ast.Name(owner)), ast.Attribute(_, name) if name != "T":
+                    texts.append(f"{owner}.{name}")
+        texts = [*dict.fromkeys(texts)][:MAX_SPELLINGS]
+        return self.evaluate(texts, lambda x: 0 < x.size <= self.backward.largest)
 
     @cached_property
     def constants(self) -> dict[str, Array]:
         """The single numbers and sizes that no weight changes, those of the data first."""
         names = sorted(self.variables, key=lambda x: not np.array_equal(*self.variables[x]))  # type: ignore[arg-type]
-        forms = "len({})", "{}", "{}.shape[1]", "{}.size"
-        texts = (form.format(x) for form in forms for x in names if "[" not in x)
+        texts = (form.format(x) for form in _CONSTANTS for x in names if "[" not in x)
         found = self.evaluate(texts, lambda x: not x.ndim and x not in (0, 1, 2))
         return {text: here for text, (here, there) in found.items() if here == there}
 
     @cached_property
     def formula(self) -> tuple[str, float]:
         """Python for a multiple of what the suspect should give, and which multiple; or "", 0."""
-        backward, needed = self.backward, self.suspect.needed
+        needed = self.suspect.needed
         if not needed or needed.kind == "value":
             return "", 0
         named = [Variable(text, sample[0]) for text, sample in self.variables.items()]
-        by_factor: dict[float, dict[Node, str]] = {}
+        by_factor: dict[float, dict[Node, str]] = {}  # the learner's gradients that come before it
         for text, sample in self.variables.items():
-            for true in backward.truth.matches(sample):
+            for true in self.truth.matches(sample):
                 if true.piece or sample[0].shape != true.node.shape:
                     continue
                 if true.kind == "value" and np.isclose(true.factor, 1):
@@ -131,28 +127,26 @@ class Scope:
                 elif true.kind == "gradient" and needed.node in ancestors(*true.node.inputs):
                     by_factor.setdefault(round(true.factor, 6), {}).setdefault(true.node, text)
         starts = [{needed.of: "1"}] if needed.of else [*by_factor.values()]
-        if not backward.has_plain_target:
+        if not self.backward.has_plain_target:
             starts.append({})
-        names = {float(x): text for text, x in reversed(self.constants.items())}
-        forms = []
-        for known in starts:
-            code = python_formula(backward.record, needed.node, known, named) or ""
-            # Constants go by their names, so that the formula holds for other data too.
-            code = re.sub(_NUMBER, lambda x: names.get(float(x[0]), x[0]), code)
-            code = code.removeprefix("1 * ")
-            forms += [code, re.sub(r"\bsigmoid\((\w+)\)", r"(1 / (1 + np.exp(-\1)))", code)]
+        codes = (python_formula(self.truth.record, needed.node, known, named) for known in starts)
+        forms = [form for code in filter(None, codes) for form in self._spellings(code)]
         # Each is run, to be sure of it. A number that comes from the data would teach nothing.
-        usual = {0, 1, 2, 0.5, None, *_constants_in(self.source.tree)}
-        short = (x for x in forms if len(x) <= MAX_LETTERS and _constants_in(ast.parse(x)) <= usual)
+        usual = {0, 1, 2, 0.5, None, *literals_in(self.source.tree)}
+        short = (x for x in forms if len(x) <= MAX_LETTERS and literals_in(parsed(x)) <= usual)
         for text, sample in self.evaluate(short).items():
             if factor := multiple_of(sample, needed.sample):
                 return text, factor
         return "", 0
 
+    def _spellings(self, code: str) -> list[str]:
+        """A formula with names for its constant factors, so that it holds for other data too.
 
-def _calls(text: str, functions: set[str]) -> bool:
-    return not functions.isdisjoint(names_called(ast.parse(f"({text}\n)")))
-
-
-def _constants_in(tree: ast.AST) -> set[object]:
-    return {x.value for x in parts_of(tree, ast.Constant)}
+        The second spelling is for a learner who has no function called `sigmoid`.
+        """
+        names = {float(x): ast.Name(text) for text, x in reversed(self.constants.items())}
+        for x in parts_of(tree := parsed(code), ast.BinOp):
+            if isinstance(x.op, ast.Mult | ast.Div):
+                x.left, x.right = (names.get(getattr(y, "value", 0), y) for y in (x.left, x.right))
+        code = ast.unparse(tree)
+        return [code, re.sub(r"\bsigmoid\((\w+)\)", r"(1 / (1 + np.exp(-\1)))", code)]

@@ -11,16 +11,17 @@ import numpy as np
 
 from ...arrays import Array, Node, contribution_of, tangents_of
 from ..claims.updates import is_clip
+from .by_hand import Value
 from .matching import STEP, Catalogue, Quantity, TrueValues, growth_of
 
 
 def uses_of(
-    steps: list[Node], weight: Node, rate: float, truth: TrueValues
-) -> dict[Node, list[Quantity]]:
+    steps: list[Value], weight: Node, rate: float, truth: TrueValues
+) -> dict[Value, list[Quantity]]:
     """For each step that is used as a gradient, the multiple of that gradient that it should be.
 
     Args:
-        steps: The learner's nodes on the way to a weight's gradient, which is the last.
+        steps: The learner's values on the way to a weight's gradient, which is the last.
         weight: That weight.
         rate: The multiple of the true gradient that the last step should be.
         truth: The true backward pass.
@@ -28,21 +29,25 @@ def uses_of(
     Returns:
         Several gradients for each step, as values such as `x` and `x + b` have one tangent.
     """
-    normal, loss = np.random.default_rng(0).standard_normal, truth.nodes[-1]
-    direction = normal(weight.shape)
-    turned = direction * (1 + STEP * normal(weight.shape))  # which tells its entries apart
-    here = tangents_of(loss, {weight: np.asarray(direction)})
-    there = tangents_of(truth.moved(loss), {truth.moved(weight): np.asarray(turned)})
+    uses = {steps[-1]: [truth.gradients[weight]._replace(factor=rate)]}
+    nodes, moved, normal = [x.node for x in steps], truth.moved, np.random.default_rng(0).normal
+    if nodes[-1].size != weight.size:
+        return uses
+    direction = normal(size=weight.shape)
+    turned = direction * (1 + STEP * normal(size=weight.shape))  # which tells its entries apart
+    here = tangents_of(truth.loss, {weight: np.asarray(direction)})
+    there = tangents_of(moved(truth.loss), {moved(weight): np.asarray(turned)})
     tangents = Catalogue(
-        Quantity("tangent", x, (here[x], there[truth.moved(x)]))  # type: ignore[arg-type]
+        Quantity("tangent", x, (here[x], there[moved(x)]))  # type: ignore[arg-type]
         for x, gradient in truth.gradients.items()
         if x in here and np.isfinite(growth_of(gradient.sample))
     )
-    effects = _sensitivities(steps, direction)
-    moved = _sensitivities([*map(truth.moved, steps)], turned)
-    uses = {}
-    for step in filter(effects.__contains__, steps):
-        if found := tangents.matches((effects[step], moved[truth.moved(step)])):
+    effects = _sensitivities(nodes, direction)
+    moved_effects = _sensitivities([*map(moved, nodes)], turned)
+    for step, node in zip(steps[:-1], nodes):
+        if node not in effects:
+            continue
+        if found := tangents.matches((effects[node], moved_effects[moved(node)])):
             uses[step] = [
                 truth.gradients[x.node].cut(x.piece)._replace(factor=rate / x.factor) for x in found
             ]

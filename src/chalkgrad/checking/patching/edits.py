@@ -11,25 +11,18 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Array
-from ..comparison.by_hand import GRADIENTS
-from ..comparison.faults import excess_of
 from ..comparison.matching import Quantity, Sample, factor_between, multiple_of
 from ..comparison.scope import Scope
 from ..mistakes import Mistake
-from ..reading.source import Source, parts_of, tidied
-from ..reading.syntax import last_name, names_read
+from ..reading.source import Source, enclosing, parsed, parts_of, tidied
+from ..reading.syntax import last_name, literals_in, names_read
 from .plain import Edit, plain_edits
 
 MAX_EDITS = 6  # of the expressions in one statement
-MAX_PRODUCT = 1_000_000  # the numbers in an outer product that is tried
+MAX_FOR_PRODUCTS = 1_000  # the numbers in an array, if it is to be tried in an outer product
 _SCALINGS = ["{1} * {0}", "{0} / {1}", "2 * {0} / {1}"]
 _DERIVATIVES = ["{0} * (1 - {0})", "(1 - {0} ** 2)", "({0} > 0)"]
 _ACTIVATION = re.compile("sigmoid|tanh|relu|softmax", re.I)
-_OPERATORS = [
-    (Mistake.MISSING_PATH, " = ", " += "),
-    (Mistake.SIGN, "+=", "-="),
-    (Mistake.SIGN, "-=", "+="),
-]
 
 
 class Proposal(NamedTuple):
@@ -42,26 +35,16 @@ class Proposal(NamedTuple):
 
 
 def proposals(scope: Scope) -> Iterator[Proposal]:
-    """The edits that give the statement a true value, or another assignment operator."""
-    source, statement, ranked = scope.source, scope.statement, []
-    old = source.text_of(statement)
-    for mistake, operator, other in _OPERATORS:
-        is_reversed = excess_of(scope.backward, scope.suspect) < 0
-        if operator in old and is_reversed == (mistake is Mistake.SIGN):
-            yield Proposal(source.with_text(statement, old.replace(operator, other, 1)), mistake)
-    largest = max(x.size for x in scope.backward.matches)
-    values = scope.evaluate(map(source.text_of, parts_of(statement, ast.expr)))
-    factors = scope.variables | _formulas(scope)
-    needed = scope.suspect.needed
-    wanted = (
-        [needed]
-        if needed and needed.kind != "value"
-        else [*scope.backward.truth.gradients.values()]
-    )
-    for whole in _results_of(statement):
+    """Another assignment operator, and then the edits that give a true value, the best first."""
+    yield from _other_operator(scope)
+    source, needed, truth = scope.source, scope.suspect.needed, scope.truth
+    values = scope.evaluate(map(source.text_of, parts_of(scope.statement, ast.expr)))
+    factors, ranked = scope.variables | _formulas(scope), []
+    wanted = [needed] if needed and needed.kind != "value" else [*truth.gradients.values()]
+    for whole in _results_of(scope.statement):
         old, edits = source.text_of(whole), dict[str, Edit]()
         for edit in [*plain_edits(source, whole), *_other_factors(scope, whole, values, factors)]:
-            if edit.mistake is not Mistake.PRODUCT or largest**2 <= MAX_PRODUCT:
+            if edit.mistake is not Mistake.PRODUCT or scope.backward.largest <= MAX_FOR_PRODUCTS:
                 edits.setdefault(f"({edit.text})".join(source.around(edit.node, whole)), edit)
         for new, after in scope.evaluate(edits, partial(_may_be, wanted)).items():
             edit, promise = edits[new], _promise(scope, values.get(old), after)
@@ -77,6 +60,20 @@ def proposals(scope: Scope) -> Iterator[Proposal]:
     yield from [*best.values()][:MAX_EDITS]
 
 
+def _other_operator(scope: Scope) -> Iterator[Proposal]:
+    """`+=` for `=`, or if the sign is wrong, the other of `+=` and `-=`."""
+    match scope.statement:
+        case ast.Assign([target]) if scope.suspect.excess >= 0:
+            mistake, operator = Mistake.MISSING_PATH, "+="
+        case ast.AugAssign(target, ast.Add() | ast.Sub() as sign) if scope.suspect.excess < 0:
+            mistake, operator = Mistake.SIGN, "-=" if isinstance(sign, ast.Add) else "+="
+        case _:
+            return
+    _, rest = scope.source.around(target, scope.statement)
+    text = scope.source.text_of(target) + re.sub("[-+]?=", operator, rest, count=1)
+    yield Proposal(scope.source.with_text(scope.statement, text), mistake)
+
+
 def _distance(old: str, new: str) -> int:
     old, new = tidied(old), tidied(new)
     kept = sum(x.size for x in SequenceMatcher(None, old, new).get_matching_blocks())
@@ -88,15 +85,14 @@ def _results_of(node: ast.AST) -> Iterator[ast.expr]:
     match node:
         case ast.Tuple(parts) | ast.Dict(_, parts) | ast.Expr(ast.Call(_, parts)):
             yield from (x for part in parts for x in _results_of(part))
-        case ast.expr():
-            yield node
-            for total in parts_of(node, ast.BinOp):
-                if isinstance(total.op, ast.Add | ast.Sub) and not isinstance(
-                    total.left, ast.Constant
-                ):
-                    yield from (total.left, total.right)
         case ast.Assign(value=value) | ast.AugAssign(value=value) | ast.Return(value) if value:
             yield from _results_of(value)
+        case ast.expr():
+            yield node
+            for x in parts_of(node, ast.BinOp):
+                terms = x.left, x.right
+                if isinstance(x.op, ast.Add | ast.Sub) and ast.Constant not in map(type, terms):
+                    yield from terms
 
 
 def _other_factors(
@@ -104,30 +100,32 @@ def _other_factors(
 ) -> Iterator[Edit]:
     """Another variable or factor, a term or a constant more, and the chain rule's own formula."""
     text_of, (formula, _) = scope.source.text_of, scope.formula
+    function = next(enclosing(whole, ast.FunctionDef), scope.source.tree)
+    unused = sorted(_unused_in(function) | _unused_in(whole))
     for node in parts_of(whole, ast.expr):
-        old = f"({text_of(node)})"
-        for new in _unused(scope):
-            yield Edit(Mistake.MISSING_PATH, node, f"{old} + {new}")
-            yield Edit(Mistake.MISSING_FACTOR, node, f"{old} * {new}", new)
-        if text_of(node) not in values:
+        old = text_of(node)
+        for new in unused:
+            yield Edit(Mistake.MISSING_FACTOR, node, f"({old}) * {new}", new)
+            if old in values or node is whole:
+                yield Edit(Mistake.MISSING_PATH, node, f"({old}) + {new}")
+        if old not in values:  # as inside a comprehension
             continue
-        shape = values[text_of(node)][0].shape
-        yield Edit(Mistake.WRONG_FACTOR, node, f"{old} ** 2", f"{text_of(node)} ** 2")
+        shape = values[old][0].shape
+        yield Edit(Mistake.WRONG_FACTOR, node, f"({old}) ** 2", f"{old} ** 2")
         for new, (numbers, _) in factors.items():
             if numbers.ndim == len(shape):
                 yield Edit(Mistake.WRONG_FACTOR, node, new, new)
             if (numbers.shape in (shape, ()) or not shape) and not isinstance(node, ast.Constant):
-                yield Edit(Mistake.MISSING_FACTOR, node, f"{old} * {new}", new)
-                yield Edit(Mistake.MISSING_FACTOR, node, f"{old} * (1 - {new})", f"(1 - {new})")
+                for factor in (new, f"(1 - {new})"):
+                    yield Edit(Mistake.MISSING_FACTOR, node, f"({old}) * {factor}", factor)
         yield Edit(Mistake.WRONG_FORMULA, node, formula, formula)
     for constant, form in product(["2", *scope.constants], _SCALINGS):
         yield Edit(Mistake.SCALE, whole, form.format(f"({text_of(whole)})", constant))
 
 
-def _unused(scope: Scope) -> list[str]:
-    """The variables that the function sets and never reads."""
-    code = scope.suspect.statement.function or scope.source.tree
-    return sorted({x.id for x in parts_of(code, ast.Name)} - names_read(code) - {"_"})
+def _unused_in(code: ast.AST) -> set[str]:
+    """The variables that a function or a comprehension sets, and never reads."""
+    return {x.id for x in parts_of(code, ast.Name)} - names_read(code) - {"_"}
 
 
 def _formulas(scope: Scope) -> dict[str, Sample]:
@@ -135,12 +133,11 @@ def _formulas(scope: Scope) -> dict[str, Sample]:
 
     So `(out > 0)` is never offered for a factor that only happens to be 1.
     """
-    called = (x.func for x in parts_of(scope.source.tree, ast.Call))
-    functions = {scope.source.text_of(x) for x in called if _ACTIVATION.search(last_name(x))}
-    forms = _DERIVATIVES + [function + "({})" for function in sorted(functions)]
-    texts = [form.format(x) for x in scope.variables for form in forms]
-    found = scope.evaluate(texts, partial(_may_be, scope.backward.truth.quantities))
-    return {x: sample for x, sample in found.items() if scope.backward.truth.matches(sample)}
+    called, truth = (x.func for x in parts_of(scope.source.tree, ast.Call)), scope.truth
+    calls = {ast.unparse(x) + "({})" for x in called if _ACTIVATION.search(last_name(x))}
+    texts = [form.format(x) for x in scope.variables for form in _DERIVATIVES + sorted(calls)]
+    found = scope.evaluate(texts, partial(_may_be, truth.quantities))
+    return {x: sample for x, sample in found.items() if truth.matches(sample)}
 
 
 def _may_be(quantities: list[Quantity], numbers: Array) -> bool:
@@ -150,38 +147,31 @@ def _may_be(quantities: list[Quantity], numbers: Array) -> bool:
 
 
 def _promise(scope: Scope, before: Sample | None, after: Sample) -> int:
-    """3 if the new value is what is needed, 2 for a part of that, 1 for another gradient, or 0."""
-    backward, needed = scope.backward, scope.suspect.needed
+    """3 if the new value is what is needed, 2 for a part of that, 1 for a new gradient, or 0."""
+    needed, excess = scope.suspect.needed, scope.suspect.excess
     change = multiple_of(after, before) if before else 0
-    if excess := excess_of(backward, scope.suspect):
+    if excess:
         return 3 if np.isclose(change * excess, 1, 1e-3) else 0
-    is_same = change and before and after[0].shape == before[0].shape
-    if is_same or (change and needed and after[0].shape != needed.sample[0].shape):
+    if before and change and after[0].shape == before[0].shape:
         return 0
     if needed and multiple_of(after, needed.sample):
         return 3
-    if before and after[0].size != before[0].size and before[0].size > 1:
-        return 0
-    found = {x.node for x in backward.truth.matches(after) if x.kind in GRADIENTS}
+    found = [x.node for x in scope.truth.matches(after) if x.is_gradient]
     if needed and any(needed.node in (x, *x.inputs) for x in found):  # a term, or one entry
         return 2
-    earlier = (x for x in backward.values if x.order < scope.suspect.node.order)
-    held = {x.node for x in map(backward.gradient_in, earlier) if x}
-    return int(bool(found) and found.isdisjoint(held))
+    earlier = (x for x in scope.backward.outputs if x.node.order < scope.suspect.value.node.order)
+    held = {x.node for value in earlier for x in value.gradients}
+    return 1 if found and not change and held.isdisjoint(found) else 0
 
 
 def _keeps_constants(scope: Scope, edit: Edit) -> bool:
     """The learner meant each rate, penalty or 1/n. A new one would change an update's rate."""
 
     def constants_in(tree: ast.AST) -> set[object]:
-        fractions = {x.value for x in parts_of(tree, ast.Constant) if _is_fraction(x.value)}
+        fractions = {x for x in literals_in(tree) if isinstance(x, float) and 0 < x < 1}
         return fractions | {*map(ast.unparse, parts_of(tree, ast.expr))} & scope.constants.keys()
 
-    if excess_of(scope.backward, scope.suspect):
+    if scope.suspect.excess:
         return True
-    before, after = constants_in(edit.node), constants_in(ast.parse(f"({edit.text}\n)"))
+    before, after = constants_in(edit.node), constants_in(parsed(edit.text))
     return before == after if scope.backward.claim.is_update else before <= after
-
-
-def _is_fraction(value: object) -> bool:
-    return isinstance(value, float) and 0 < value < 1

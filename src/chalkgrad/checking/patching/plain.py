@@ -27,10 +27,6 @@ class Edit(NamedTuple):
     text: str
     quoted: str = ""  # what the mistake's lesson quotes
 
-    @property
-    def lesson(self) -> str:
-        return self.mistake.lesson.format(self.quoted)
-
 
 def plain_edits(source: Source, whole: ast.expr) -> Iterator[Edit]:
     """The edits of each part of `whole`, from the left. Many give code that cannot run."""

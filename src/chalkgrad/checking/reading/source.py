@@ -9,15 +9,16 @@ import re
 import sys
 import tokenize
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from importlib.util import decode_source
 from io import BytesIO
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
-from ...usercode.lines import CELL_STARTS
+from ...usercode.lines import CELL_STARTS, Line
 from .notebook import as_python, cells_of, with_cells, without_magics
 
 Kinds = type[Any] | tuple[type[Any], ...]
@@ -58,7 +59,7 @@ class Source:
     @cached_property
     def nodes(self) -> list[Any]:
         """Outermost first. Each knows its `parent`."""
-        nodes: list[Any] = [ast.parse("\n".join(self.lines), self.file)]
+        nodes: list[Any] = [ast.parse(self._runnable(), self.file)]
         numbers = [n for n, line in enumerate(self.lines, 1) for _ in line.split("\n")]
         for node in nodes:
             if isinstance(node, ast.stmt | ast.expr) and node.end_lineno:
@@ -70,6 +71,22 @@ class Source:
                 child.parent = node  # type: ignore[attr-defined]
                 nodes.append(child)
         return nodes
+
+    def _runnable(self) -> str:
+        """As in Jupyter, a cell that is not valid Python raises its error only when it is run."""
+        lines = list(self.lines)
+        for start, end in pairwise([*CELL_STARTS.get(self.file, []), len(lines) + 1]):
+            cell = slice(start - 1, end - 1)
+            try:
+                ast.parse("\n" * cell.start + "\n".join(lines[cell]), self.file)
+            except SyntaxError as error:
+                lines[cell] = [f"raise SyntaxError{error.args}"] + [""] * (end - start - 1)
+        return "\n".join(lines)
+
+    @cached_property
+    def statements(self) -> list[Any]:
+        """Outermost first."""
+        return parts_of(self.tree, ast.stmt)
 
     def found(self, line: int, kinds: Kinds) -> list[Any]:
         """The nodes of these kinds that begin on this line."""
@@ -99,15 +116,22 @@ class Source:
     def with_part(self, whole: ast.expr, part: ast.expr, text: str) -> "Source":
         """The same with `text` for one part of an expression, which keeps only needed brackets."""
         (before, after), text = self.around(part, whole), tidied(text)
-        if tidied(before + text + after) != tidied(f"{before}({text}){after}"):
-            text = f"({text})"
-        return self.with_text(part, text)
+        with suppress(SyntaxError):  # as for `x > 0.T`
+            if tidied(before + text + after) == tidied(f"{before}({text}){after}"):
+                return self.with_text(part, text)
+        return self.with_text(part, f"({text})")
 
     def with_line_before(self, statement: ast.stmt, text: str) -> "Source":
         """The same with one more statement. It shares its number with the line above."""
         lines, above = list(self.lines), statement.lineno - 2
         lines[above] += f"\n{lines[above + 1][: statement.col_offset]}{text}"
         return Source(self.file, tuple(lines))
+
+    def as_saved(self, line: Line) -> Line:
+        """Where a line of this text is in the saved file, from which an edit may have moved it."""
+        text, saved = self.lines[line.number - 1], Source.of(self.file).lines
+        is_moved = text.strip() != line.text and text in saved
+        return Line(self.file, saved.index(text) + 1) if is_moved else line
 
     def patch(self) -> str:
         """A unified diff from the saved file to this text, which changes no other byte.
@@ -144,9 +168,14 @@ class Source:
 _shared = lru_cache(maxsize=64)(Source)  # so that a file is parsed once
 
 
+def parsed(expression: str) -> ast.expr:
+    """The tree of an expression, which may run over several lines."""
+    return ast.parse(f"({expression}\n)", mode="eval").body
+
+
 def tidied(expression: str) -> str:
     """Without needless brackets."""
-    return ast.unparse(ast.parse(f"({expression}\n)"))
+    return ast.unparse(parsed(expression))
 
 
 def _with_ends(text: str) -> list[str]:

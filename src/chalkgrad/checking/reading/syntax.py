@@ -36,6 +36,11 @@ def names_called(node: ast.AST) -> set[str]:
     return {last_name(x.func) for x in parts_of(node, ast.Call)}
 
 
+def literals_in(node: ast.AST) -> set[object]:
+    """The numbers and strings that are written out in `node`."""
+    return {x.value for x in parts_of(node, ast.Constant)}
+
+
 def packages_imported(tree: ast.Module) -> set[str]:
     """The top-level packages that a file imports."""
     modules = [x.name for node in parts_of(tree, ast.Import) for x in node.names]

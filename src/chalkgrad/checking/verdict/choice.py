@@ -7,7 +7,7 @@ from ...usercode.lines import Line
 from ..claims.claim import Claim, Trace
 from ..claims.updates import unscaled
 from .fit import LossFit
-from .losses import MOVING_TARGET, PRODUCTS, candidates, is_linear
+from .losses import MOVING_TARGET, PRODUCTS, SQUARED_ERROR, candidates, is_linear
 
 
 def choose_loss(claim: Claim, traces: list[Trace]) -> tuple[LossFit | None, LossFit | None]:
@@ -46,6 +46,11 @@ def choose_loss(claim: Claim, traces: list[Trace]) -> tuple[LossFit | None, Loss
     ):
         best = best_usual
     kinds = _kinds_beside(best)
+    # Where some weights have the slope of the last activation and some lack it, as cross-entropy
+    # does, it was more likely left out than put in by accident.
+    if best in usual and not (best.fits_all or best.loss.kind in kinds):
+        same_errors = (x for x in usual if x.loss.errors is best.loss.errors)
+        best = next((x for x in same_errors if x.fitted and x.loss.kind == SQUARED_ERROR), best)
     keys = [k for k, x in shared.items() if x.errors is best.loss.errors and x.kind in kinds]
     # If only the last layers follow a usual loss, the mistake is below them, whatever the loss.
     if keys and best.key not in keys and (best.fits_all or not best.fitted):
