@@ -208,16 +208,17 @@ def test_a_term_that_a_count_switches_later_is_not_right(code, checked):
     assert report.verdict == "unknown" and "switched on or off" in report.summary, str(report)
 
 
-def test_a_term_that_an_outer_loop_switches_on_is_not_right(checked):
-    code = TRAIN.replace(
-        "        for rows", "        penalty = max(0, epoch - 10**6)\n        for rows"
-    )
+@pytest.mark.parametrize("setting", ["max(0, epoch - 10**6)", "[0, 0.1][epoch // 10**6]"])
+def test_a_term_that_an_outer_loop_switches_on_is_not_right(setting, checked):
+    code = TRAIN.replace("        for rows", f"        penalty = {setting}\n        for rows")
     assert "line 14: `dW1 = " in checked(SETUP + code + "train()").summary
 
 
 def test_a_term_that_a_fixed_setting_hides_is_listed(checked):
     report = checked(SETUP + TRAIN + "train()")
     assert report and "was 0 in each step that I checked: net.py, line 13." in str(report)
+    scheduled = "lr = 0.05 / (1 + epoch)\nlam = 0\nW1 -= lr * lam * W1 ** 2"
+    assert "was 0 in each step" in checked(before_the_update(scheduled)).not_checked[0]
 
 
 def test_a_factor_that_is_off_only_at_some_times_is_checked(checked):

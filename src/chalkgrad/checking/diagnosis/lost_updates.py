@@ -78,7 +78,7 @@ class TracedPass:
 
     def lost_updates(self) -> Iterator[Finding]:
         """Each update that is dropped, starts from a new weight every time, or changes nothing."""
-        updated = {self.trace.results.get(name) for name in self.step.weights} - {None}
+        updated = {x for name, x in self.trace.results.items() if name in self.step.weights}
         kept = set(ancestors(*updated))
         for node in self.sources:
             if updated.intersection(node.inputs):

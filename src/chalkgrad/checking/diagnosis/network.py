@@ -119,7 +119,7 @@ class Network:
 
     def gradient_size(self, nodes: Iterable[Node]) -> float:
         """The length of the gradient of all these nodes together."""
-        return np.linalg.norm(pooled(self.gradients.get(x, 0) for x in nodes))
+        return float(np.linalg.norm(pooled(self.gradients.get(x, 0) for x in nodes)))
 
     @cached_property
     def targets(self) -> list[tuple[Node, Array]]:

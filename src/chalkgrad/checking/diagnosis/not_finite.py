@@ -173,9 +173,8 @@ def _ends_of(node: ast.AST, operation: Operation, variables: int) -> list[Array]
 
 def _leaves_it_alone(variable: ast.Name) -> bool:
     """Whether neither the variable nor an item of it is set here."""
-    return not any(
-        isinstance(getattr(x, "ctx", None), ast.Store) for x in (variable, variable.parent)
-    )
+    contexts = (getattr(x, "ctx", None) for x in (variable, next(enclosing(variable, ast.AST))))
+    return not any(isinstance(x, ast.Store) for x in contexts)
 
 
 def _cure(name: str, is_negative: bool) -> str:

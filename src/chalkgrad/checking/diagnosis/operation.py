@@ -31,7 +31,7 @@ class Operation(NamedTuple):
         """The operation of the instruction at this offset, if the source is there to be read."""
         source = Source.of(frame.f_code.co_filename)
         node = syntax_at(frame.f_code, offset, source.nodes)
-        return node and cls(node, source, frame.f_globals | dict(frame.f_locals))
+        return cls(node, source, frame.f_globals | dict(frame.f_locals)) if node else None
 
     @classmethod
     def that_raised(cls, error: BaseException) -> Self | None:
@@ -63,8 +63,8 @@ class Operation(NamedTuple):
         match self.node, self.statement:
             case ast.Call(_, [ast.Tuple(parts) | ast.List(parts), *_]), _ if self.name in _JOINING:
                 pass
-            case ast.Subscript(ctx=ast.Store()), ast.Assign(value=value):
-                parts = [self.node, value]
+            case ast.Subscript(ctx=ast.Store()), ast.Assign(value=written):
+                parts = [self.node, written]
             case ast.Subscript(array), _:
                 parts = [array]
             case _:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain
+from typing import cast
 
 import numpy as np
 
@@ -50,7 +51,8 @@ def add_training(report: Report, step: Step, fit: LossFit) -> None:
         _diagnose(report, run, fit)
         errors.add_to(report)
         return
-    fit.claim.checked = Checked()  # the passes that are traced from here on get no verdict
+    # The passes that are traced from here on get no verdict.
+    cast(LoopStep, fit.claim).checked = Checked()
     if step.watched.is_over or report.verdict == "wrong":
         _diagnose(report, step.watched, fit)
     else:

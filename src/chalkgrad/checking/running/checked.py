@@ -1,5 +1,6 @@
 """The parts of a program that a verdict rests on."""
 
+from collections import defaultdict
 from types import CodeType, FunctionType
 
 import numpy as np
@@ -25,6 +26,7 @@ class Checked:
         between: The variables that lie between the weights and their updates.
         functions: The variables that hold functions.
         arrays: The variables that hold arrays or lists.
+        numbers: The values of each variable that holds a plain number.
     """
 
     def __init__(self) -> None:
@@ -35,6 +37,7 @@ class Checked:
         self.between: set[str] = set()
         self.functions: set[str] = set()
         self.arrays: set[str] = set()
+        self.numbers = defaultdict[str, set[float]](set)
 
     def note_trace(self, trace: Trace, lines: set[Spot]) -> None:
         """Note a trace, and the lines that it ran."""
@@ -46,6 +49,8 @@ class Checked:
                 self.between.add(variable_in(name))
             elif isinstance(value, FunctionType | np.ufunc):
                 self.functions.add(variable_in(name))
+            elif isinstance(value, int | float):
+                self.numbers[variable_in(name)].add(value)
             elif _is_an_array(value):
                 self.arrays.add(variable_in(name))
         self.between -= self.weights
@@ -57,8 +62,6 @@ class Checked:
 
 
 def _is_an_array(value: object) -> bool:
-    return (
-        bool(value.shape)
-        if isinstance(value, Node | np.ndarray)
-        else isinstance(value, list | tuple)
-    )
+    if isinstance(value, Node | np.ndarray):
+        return bool(value.shape)
+    return isinstance(value, list | tuple)

@@ -23,7 +23,7 @@ from ..reading.syntax import (
 from ..report import Report
 from .counts import Counts
 from .environment import Environment
-from .flow import function_around, gates_before, later_mentions, values_read
+from .flow import function_around, gates_before, later_mentions
 from .reporting import Reported, is_reported
 from .script import Script
 
@@ -69,6 +69,10 @@ class LeftOut:
             report.not_checked.append(
                 f"a term that was 0 in each step that I checked: {_listed(self.idle_terms)}."
             )
+        if self.late_terms:
+            report.not_checked.append(
+                f"a term that may be switched in later steps: {_listed(self.late_terms)}."
+            )
         if lines:
             report.not_checked.append(f"code that ran in no step that I checked: {_listed(lines)}.")
         if report.ok and (hidden or self.late_terms):
@@ -105,13 +109,10 @@ class LeftOut:
                 self.arithmetic.add(line)
 
     def _sort_terms(self) -> None:
-        """A term is switched if it reads a test of a count, or was always 0 and reads a count."""
-        counts = self._counts
         for (code, offset), was_on in self._checked.terms.items():
             if term := syntax_at(code, offset, Source.of(code.co_filename).nodes):
                 line = Line(code.co_filename, term.lineno)
-                switches = counts.flags if was_on else counts.names
-                if counts.are_tested_in(term) or switches & values_read(term):
+                if self._counts.may_switch(term, was_on):
                     self.late_terms.add(line)
                 elif not was_on and _is_a_product_of_variables(term):
                     self.idle_terms.add(line)

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Collection, Iterator
+from typing import Any
 
 from ..reading.source import enclosing, parts_of
 from ..reading.syntax import last_name, names_set
@@ -73,7 +74,7 @@ def names_set_from(seeds: set[str], nodes: Collection[ast.AST], apart_from: set[
     return found
 
 
-def _flows(nodes: Collection[ast.AST]) -> Iterator[tuple[str | None, list[ast.expr]]]:
+def _flows(nodes: Collection[ast.AST]) -> Iterator[tuple[str, list[Any]]]:
     """Each variable, function or parameter that gets a value, with what decides that value."""
     parameters = {
         node.name: [x.arg for x in node.args.args if x.arg != "self"]
@@ -85,7 +86,7 @@ def _flows(nodes: Collection[ast.AST]) -> Iterator[tuple[str | None, list[ast.ex
             case ast.Call(function, arguments):
                 for name, argument in zip(parameters.get(last_name(function), ()), arguments):
                     yield name, [argument]
-            case ast.keyword(name, argument):
+            case ast.keyword(str(name), argument):
                 yield name, [argument]
             case _ if is_reported(node):
                 tests = [x.test for x in enclosing(node, ast.If)]

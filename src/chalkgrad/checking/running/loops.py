@@ -57,13 +57,13 @@ class LoopStep(Step):
     """
 
     watched: "WatchedRun[LoopStep]"
-    given_loss: FunctionType | None = None
     _measuring: Sequence[FunctionType] = ()
 
     def __init__(self, body: Body, script: "Script") -> None:
         self.body, self.script, self.checked = body, script, Checked()
         self.takes_samples = takes_samples(body.loop)
         self.samples: list[Sample] = []
+        self.given_loss: FunctionType | None = None
         if script.loss:
             [statement] = ast.parse(f"return ({script.loss}\n)").body
             self.given_loss = body.function_of(statement, file="--loss")
@@ -130,7 +130,7 @@ class LoopStep(Step):
         def variety(step: LoopStep) -> tuple[int, int]:
             with Attempt(TypeError, ValueError):
                 moves = step._moves()
-                return np.unique(moves).size, np.count_nonzero(moves)
+                return np.unique(moves).size, int(np.count_nonzero(moves))
             return 0, 0
 
         return max(chain([self], map(self.on_sample, self.samples)), key=variety)
