@@ -214,6 +214,43 @@ def test_a_term_that_an_outer_loop_switches_on_is_not_right(setting, checked):
     assert "line 14: `dW1 = " in checked(SETUP + code + "train()").summary
 
 
+BATCHES = """\
+settings = {{"share": 1.0}}
+for epoch in range(40):
+    {schedule}
+    for rows in (slice(4), slice(4, 8)):
+        h = np.tanh(X[rows] @ W1)
+        loss = np.sum((h @ W2 - y[rows]) ** 2) / 2
+        d = h @ W2 - y[rows]
+        dW1 = X[rows].T @ (d @ W2.T * (1 - {share} * h**2))
+        W1, W2 = W1 - lr * dW1, W2 - lr * h.T @ d
+"""
+
+
+@pytest.mark.parametrize(
+    ("schedule", "share"),
+    [
+        ("pass", "max(0, 1 - epoch / 5000)"),
+        ("share = 0.99**epoch", "share"),
+        ("settings['share'] = 0.99**epoch", "settings['share']"),
+        ("pass", "[1, 0][epoch // 30]"),
+        ("lr = 0.05 * (1 - epoch / 20)", "1"),
+    ],
+)
+def test_a_gradient_that_goes_wrong_in_later_epochs_is_not_right(schedule, share, checked):
+    report = checked(SETUP + BATCHES.format(schedule=schedule, share=share))
+    assert report.verdict == "unknown" and "the first steps are right" in report.summary
+
+
+@pytest.mark.parametrize(
+    "rate",
+    ["min(1, epoch / 10)", "(1 - epoch / 39)", "0.5 ** (epoch // 10)", "np.cos(epoch / 30)"],
+)
+def test_a_schedule_costs_no_verdict_though_it_starts_or_ends_at_0(rate, checked):
+    report = checked(SETUP + BATCHES.format(schedule=f"lr = 0.05 * {rate}", share=1))
+    assert report, str(report)
+
+
 def test_a_term_that_a_fixed_setting_hides_is_listed(checked):
     report = checked(SETUP + TRAIN + "train()")
     assert report and "was 0 in each step that I checked: net.py, line 13." in str(report)

@@ -119,3 +119,7 @@ class Claim(ABC):
     def next_pass(self) -> Self | None:
         """The same claim, from where a step ends. Some mistakes need a second pass to show."""
         return None
+
+    def late_pass(self) -> Self | None:
+        """The same claim with the settings of a late step, if those change its direction."""
+        return None

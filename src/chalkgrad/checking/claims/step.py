@@ -120,9 +120,6 @@ class Step(Claim):
 
     def run(self, point: Point) -> Point:
         self._prepare()
-        return self._run_from_here(point)
-
-    def _run_from_here(self, point: Point) -> Point:
         with self.snapshot.borrowed():
             for name, weight in self.weights.items():
                 weight.put(point[name])

@@ -34,6 +34,7 @@ from .watching import WatchedRun
 if TYPE_CHECKING:
     from .script import Script
 
+DIGITS = 13  # of a move. Any further ones are rounding errors
 MAX_MEASURING_NODES = 5_000  # of the code under the loop's `if`s
 
 Outline = set[tuple[str, object]]
@@ -101,13 +102,15 @@ class LoopStep(Step):
         That loop trains fewer numbers, or leaves some alone, as a loop over their indices does.
         """
         size, inner_size = (sum(map(np.size, x.start.values())) for x in (self, inner))
-        return not self.is_repeated and (size > inner_size or not inner._moves().all())
+        return not self.is_repeated and (
+            size > inner_size or not inner._moves().round(DIGITS).all()
+        )
 
     def _moves(self) -> Array:
         """How far each number of the weights moves, near the start."""
         point = {name: x + 0.01 for name, x in self.start.items()}
         moves = [x - point[name] for name, x in self.run(point).items()]
-        return abs(np.concatenate(moves, axis=None)).round(13)
+        return np.concatenate(moves, axis=None)
 
     def note_sample(self, frame: FrameType) -> set[Spot]:
         """Note a pass that is about to begin, and return the set in which to put its lines."""
@@ -129,11 +132,30 @@ class LoopStep(Step):
 
         def variety(step: LoopStep) -> tuple[int, int]:
             with Attempt(TypeError, ValueError):
-                moves = step._moves()
+                moves = abs(step._moves()).round(DIGITS)
                 return np.unique(moves).size, int(np.count_nonzero(moves))
             return 0, 0
 
-        return max(chain([self], map(self.on_sample, self.samples)), key=variety)
+        best = max(chain([self], map(self.on_sample, self.samples)), key=variety)
+        # Under a rate that starts from 0, the first steps move nothing.
+        return best if variety(best) > (1, 0) else best._with_latest_settings() or best
+
+    def _with_latest_settings(self) -> Self | None:
+        def assign() -> None:
+            for place, x in self.watched.settings.items():
+                place.set(x)
+
+        return self.after(assign)
+
+    def late_pass(self) -> Self | None:
+        self.snapshot.restore()
+        if all(place.get() == x for place, x in self.watched.settings.items()):
+            return None
+        late = self._with_latest_settings()
+        with Attempt(TypeError, ValueError):
+            if late and not _have_one_direction(self._moves(), late._moves()):
+                return late
+        return None
 
     def _advance(self) -> None:
         """Go on to the sample that runs the most unchecked lines, or else the most different."""
@@ -176,6 +198,12 @@ class LoopStep(Step):
             yield
         finally:
             self.function.__code__ = code
+
+
+def _have_one_direction(first: Array, late: Array) -> bool:
+    """Whether the late moves are the first ones under another rate, which may be 0."""
+    rate = max(0, np.vdot(first, late) / np.vdot(first, first))
+    return np.allclose(late, rate * first, 1e-6, 10.0**-DIGITS)
 
 
 def _kind_of(value: object, place: Place) -> object:

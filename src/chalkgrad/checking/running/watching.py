@@ -6,6 +6,7 @@ gives the same answer. A unit of work is about a microsecond on a laptop.
 
 from collections.abc import Callable
 from contextlib import suppress
+from numbers import Integral, Real
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from ...arrays import Node, ancestors, ops
 from ...tracing.weights import Point
 from ...usercode.attempts import Attempt
 from ...usercode.lines import Line
+from ...usercode.reach import Place
 from ..claims.claim import Trace
 from ..claims.step import Step
 
@@ -42,6 +44,15 @@ def is_finite(point: Point) -> bool:
     return all(np.isfinite(x).all() for x in point.values())
 
 
+def _settings_of(step: Step) -> dict[Place, object]:
+    """The step's counts, and the single floats that it uses and leaves alone."""
+    trained = {*step.weights, *(x.name for x in step.cleared)}  # these may start as the int 0
+    counts = {place: x for place, x in step.snapshot.variables if isinstance(x, Integral)}
+    floats = {place: x for place, x in step.snapshot.places if isinstance(x, float)}
+    settings: dict[Place, object] = {p: x for p, x in counts.items() if p.name not in trained}
+    return settings | {place: x for place, x in floats.items() if place.name in step.unmoved}
+
+
 class WatchedRun(Generic[AnyStep]):
     """A model's training step, and what has been seen of its real run.
 
@@ -58,6 +69,7 @@ class WatchedRun(Generic[AnyStep]):
         planned: How many the program's loops would make, or 0 if that is not known.
         history: The weights after 0, 1, 2, 4, ... passes, and after each alarm.
         latest: The weights as they were last seen.
+        settings: The single numbers that the step uses and does not train, as they were last seen.
         is_over: Whether the watch has ended.
         is_finished: Whether the run was seen to its own end.
         is_resumed: Whether its loop has been entered again, as for another epoch.
@@ -78,6 +90,7 @@ class WatchedRun(Generic[AnyStep]):
     ) -> None:
         self.step, self.catch_up = step, catch_up
         self.history, self.latest = {0: step.start}, step.start
+        self.settings = _settings_of(step)
         nodes = all_nodes(trace)
         self.nodes = len(nodes)
         self.numbers = sum(x.size for _, x in step.snapshot.places if isinstance(x, np.ndarray))
@@ -99,8 +112,11 @@ class WatchedRun(Generic[AnyStep]):
             self.look()
 
     def look(self) -> None:
-        """Note the weights as they are now."""
+        """Note the weights and the settings as they are now."""
         self.latest = self.weights_now()
+        for place in self.settings:
+            if isinstance(now := place.get(), Real):
+                self.settings[place] = now
 
     def weights_now(self) -> Point:
         self.catch_up()

@@ -10,6 +10,11 @@ from ..claims.claim import Claim
 from .doubts import difference, flaw, gap, odd_error
 from .evidence import CannotTell, Evidence
 
+CHANGES_LATER = (
+    "the first steps are right, but with the counts and settings that the run has later, a step "
+    "does not go down the gradient. Check a version that starts from those values"
+)
+
 
 class Proof(Enum):
     """The ways to prove that work is wrong. Each value says it in words."""
@@ -71,19 +76,30 @@ def decide(evidence: Evidence) -> Proof | str:
 
 
 def judge(claim: Claim, seed: int = 0) -> Judgement:
-    """Reach the verdict on a claim. A step that is right is judged again, one pass later.
+    """Reach the verdict on a claim. A step that is right is judged again, later in its run.
 
     Args:
         claim: What the learner claims.
         seed: Another seed gives other points beside the learner's own.
     """
     first = _judge_one_pass(claim.on_best_sample(), seed)
-    if first.verdict == "right" and (later := first.claim.next_pass()):
-        with suppress(TypeError, ValueError):  # it may have left something that cannot be traced
-            second = _judge_one_pass(later, seed)
-            if second.evidence and second.evidence.differing:
-                return replace(second, is_second_pass=True)
+    if first.verdict != "right":
+        return first
+    if second := _if_it_differs(first.claim.next_pass(), seed):
+        return replace(second, is_second_pass=True)
+    # The settings are those of the real run, but its arrays are not, so this proves nothing.
+    if _if_it_differs(first.claim.late_pass(), seed):
+        return replace(first, verdict="unknown", reason=CHANGES_LATER)
     return first
+
+
+def _if_it_differs(later: Claim | None, seed: int) -> Judgement | None:
+    """The judgement of a later pass, if some gradient in it is not the true one."""
+    with suppress(TypeError, ValueError):  # it may have left something that cannot be traced
+        judgement = later and _judge_one_pass(later, seed)
+        if judgement and judgement.evidence and judgement.evidence.differing:
+            return judgement
+    return None
 
 
 def _judge_one_pass(claim: Claim, seed: int) -> Judgement:
