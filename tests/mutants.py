@@ -63,7 +63,7 @@ def outcome_of(report, line):
     if {row.status for row in report.comparison if row.line == line} == {"right"}:
         yield "it is ticked"
     if report.patch:
-        is_there = [x.line for x in report.findings] == [line]
+        is_there = {x.line for x in report.findings if x.reproduces} == {line}
         yield "it is patched" if is_there else "another line is patched"
 
 

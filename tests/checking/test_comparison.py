@@ -294,3 +294,27 @@ def test_a_cell_that_is_not_python_costs_nothing_after_the_training(tmp_path):
     after, before = report_on(SETUP, LOOP, "\nto do: plot it("), report_on(SETUP, "if W1:", LOOP)
     assert after and "cell 3, line 2: `to do: plot it(`" in after.not_checked[0]
     assert before.verdict == "unknown" and "cell 2, line 1: `if W1:` is not valid" in before.summary
+
+
+def test_a_lambda_that_only_gives_back_its_argument_is_a_suspect(tmp_path):
+    text = (PROGRAMS / "right" / "closures.py").read_text()
+    [(number, line)] = [x for x in enumerate(text.splitlines(), 1) if "return t, lambda" in x[1]]
+    report = checked(tmp_path, text.replace(line, "    return t, lambda g: g"))
+    assert number in marked(report) and {row.line for row in wrong_rows(report)} <= {number}
+
+
+def test_a_call_that_passes_the_wrong_gradient_is_blamed_and_not_its_helper():
+    def affine_backward(dout, x):
+        dw = x.T @ dout
+        db = dout.sum(axis=0)
+        return dw, db
+
+    def by_hand(w, b):
+        da = 2 * np.tanh(x @ w + b)
+        gradients = affine_backward(da, x)
+        return gradients
+
+    x, params = np.array([[0.5, -1.0], [1.5, 0.3]]), {"w": np.eye(2) / 2, "b": [0.1, -0.2]}
+    report = cg.check(lambda w, b: np.sum(np.tanh(x @ w + b) ** 2), by_hand, params)
+    assert "gradients" in [row.name for row in report.comparison if row.line in marked(report)]
+    assert {row.name for row in wrong_rows(report)} <= {"gradients"}

@@ -262,3 +262,15 @@ def test_an_edit_gets_the_brackets_without_which_it_would_not_parse():
     source = Source("net.py", ("dW = x.T @ dz",))
     whole = source.tree.body[0].value
     assert source.with_part(whole, whole.left.value, "x > 0").lines == ("dW = (x > 0).T @ dz",)
+
+
+def test_edits_that_add_or_join_lines_lose_none(tmp_path):
+    (file := tmp_path / "work" / "net.py").parent.mkdir()
+    file.write_text("a = 1\nb = (a +\n     2)\nc = 3\nprint(c)")
+    source = Source.read(file)
+    source = source.with_line_before(source.tree.body[1], "old = a")
+    source = source.with_text(source.tree.body[3].value, "4")
+    fixed = patched(file, source.patch(), tmp_path / "copy").read_text()
+    assert fixed == "a = 1\nold = a\nb = (a +\n     2)\nc = 4\nprint(c)"
+    joined = source.with_text(source.tree.body[2].value, "old")
+    assert [x.lineno for x in joined.tree.body[-2:]] == [4, 5]

@@ -96,7 +96,7 @@ def place_of(line: Line) -> tuple[str, int, int | None]:
     return line.file, number, cell
 
 
-def _place_of(row: Row, with_file: bool) -> str:
+def _spot_of(row: Row, with_file: bool) -> str:
     place = f"cell {row.cell}, line {row.line}" if row.cell else f"line {row.line}"
     return f"{os.path.basename(row.file)}, {place}" if with_file else place
 
@@ -279,7 +279,7 @@ class Report:
     def _paragraphs(self, width: int) -> list[str]:
         """What the search for a patch adds comes last, as the rest is printed before it begins."""
         has_files = len({x.file for x in self.comparison}) > 1
-        rows = [(_place_of(x, has_files), x.name, x.sign, x.remark) for x in self.comparison]
+        rows = [(_spot_of(x, has_files), x.name, x.sign, x.remark) for x in self.comparison]
         # The other findings have been told by a row, or by the summary.
         findings = [
             x for x in self.findings if x.reproduces or not (rows or x.message in self.summary)

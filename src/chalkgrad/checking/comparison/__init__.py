@@ -2,9 +2,9 @@
 
 matching.py recognises true values among the learner's, statements.py knows their lines, and
 by_hand.py joins the two. uses.py finds what each value is used as, suspects.py from that which
-statements could be at fault for one weight, and faults.py for all. scope.py writes the chain rule
-in the learner's variables, and rows.py puts it all into words. replay.py is for bare numbers, which
-have no lines.
+statements could be at fault for one weight, and faults.py for all. routes.py adds the statements
+that only hand a value on. scope.py writes the chain rule in the learner's variables, and rows.py
+puts it all into words. replay.py is for bare numbers, which have no lines.
 """
 
 from ...arrays import ancestors

@@ -15,7 +15,7 @@ from .matching import Quantity, TrueValues, multiple_of
 from .statements import Statement, Statements
 
 
-class Value:
+class HandValue:
     """One node of the learner's run, and what is known about it.
 
     Attributes:
@@ -25,6 +25,7 @@ class Value:
         used_as: The gradients that it is used as, if a weight that it feeds has been searched.
         feeds: The weights whose results it leads to.
         variables: Those that have held it, and the functions that have returned it.
+        is_argument: Whether a helper was called with it.
         stack: The statements that were running when it was made, outermost first.
         maker: The last of those. Data that no variable holds has none.
         is_output: Whether that statement hands it on or keeps it, and does not just use it.
@@ -43,6 +44,7 @@ class Value:
         is_reached = bool(self.gradients) or any(x.has_gradient for x in self.inputs)
         self.has_gradient: bool = is_step and is_reached
         self.variables = backward.variables[id(node)]
+        self.is_argument = any(x.is_borrowed for x in self.variables)
         self.stack = backward.statements.stack_of(node)
         self.maker = self.stack[-1] if self.stack and (node.op or self.variables) else None
         # The variables of a function of the forward pass are its own affair.
@@ -99,7 +101,7 @@ class BackwardPass:
         edited: The sources that ran in place of their files.
 
     Attributes:
-        values: The Value of each node, in the order in which they were made.
+        values: The HandValue of each node, in the order in which they were made.
         results: For each weight, its gradient, or how far it is moved.
         steps: The values that are not just a part of the forward pass.
         outputs: The steps that statements give, as against those inside one statement.
@@ -120,9 +122,9 @@ class BackwardPass:
         nodes = ancestors(run.loss, *trial.claimed.values(), *self.trace.graph, *named)
         self.largest = max(x.size for x in nodes)
         self.truth, self.statements = TrueValues(run, nodes), Statements(run, edited)
-        self.values: dict[Node, Value] = {}
+        self.values: dict[Node, HandValue] = {}
         for node in nodes:
-            self.values[node] = Value(node, self)
+            self.values[node] = HandValue(node, self)
 
         self.results = {name: self.values[x] for name, x in trial.claimed.items()}
         for name, result in self.results.items():
@@ -142,7 +144,7 @@ class BackwardPass:
         ]
         self.outputs = dict.fromkeys(x for x in self.steps if x.is_output and x.maker)
 
-    def _is_proof(self, value: Value) -> bool:
+    def _is_proof(self, value: HandValue) -> bool:
         """A true gradient vouches for its inputs, unless it is only a multiple of one of them."""
         if not (value.is_output and value.gradients) or value in self.results.values():
             return False
@@ -152,9 +154,9 @@ class BackwardPass:
     def silent(self) -> list[Statement]:
         """The statements that ran after the backward pass had begun, and left no value."""
         begun = next((x.node.order for x in self.outputs if x.gradients), 0)
-        starts, makers = self.statements.starts, {x.maker for x in self.outputs if x.node.edges}
-        ran = (self.statements.at(x) for x in starts if max(starts[x], default=0) > begun)
-        return [x for x in ran if x not in makers]
+        makers = {x.maker for x in self.outputs if x.node.edges}
+        ran = dict.fromkeys(map(self.statements.at, [*self.statements.starts]))
+        return [x for x in ran if self.statements.last_start(x) > begun and x not in makers]
 
     @cached_property
     def has_plain_target(self) -> bool:

@@ -23,7 +23,7 @@ STEP = 1e-6  # so short that it hardly ever crosses a kink
 MAX_PIECES = 200_000  # an array's size times the number of quantities, if its entries are matched
 MAX_SOURCES = 4  # how many steps back a local derivative may begin
 
-View = Callable[[Array], Array]
+Slicer = Callable[[Array], Array]
 Sample = Sequence[Array]  # a value at the run's own weights, and at the moved ones
 
 
@@ -34,7 +34,7 @@ class Quantity(NamedTuple):
     node: Node
     sample: Sample
     of: Node | None = None  # for a local derivative, what is differentiated
-    piece: tuple[View, int] | None = None  # which entry, row or column alone
+    piece: tuple[Slicer, int] | None = None  # which entry, row or column alone
     factor: float = 1  # the multiple of it that a learner's value is
 
     @property
@@ -47,7 +47,7 @@ class Quantity(NamedTuple):
         """Whether it is one term or one piece of a whole."""
         return self.kind == "contribution" or bool(self.piece)
 
-    def cut(self, piece: tuple[View, int] | None) -> "Quantity":
+    def cut(self, piece: tuple[Slicer, int] | None) -> "Quantity":
         """One entry, row or column of it."""
         if piece is None:
             return self
@@ -108,7 +108,7 @@ class Catalogue:
 
     def _sorted_by_growth(self, size: int) -> list[tuple[float, Quantity]]:
         found = [x for x in self.quantities if x.node.size == size]
-        views: list[View] = [np.ravel] if size == 1 else [np.asarray, np.transpose]
+        views: list[Slicer] = [np.ravel] if size == 1 else [np.asarray, np.transpose]
         for whole in self.quantities:
             if size < whole.node.size < MAX_PIECES / len(self.quantities):
                 for view in views:

@@ -19,7 +19,7 @@ from ...tracing.weights import Point
 from ...usercode.attempts import Attempt
 from ...usercode.following import Listener, following
 from ...usercode.lines import is_users
-from ..reading.source import parsed, parts_of
+from ..reading.source import parts_of, tree_of
 from ..reading.syntax import last_name, literals_in, names_called
 from .matching import Sample, multiple_of
 from .suspects import Suspect
@@ -72,7 +72,7 @@ class Scope:
             running = {x.f_code.co_name for x, _ in walk_stack(frame) if is_users(x.f_globals)}
             for text in texts:
                 with Attempt(SyntaxError, TypeError, ValueError):
-                    if names_called(parsed(text)) & running:
+                    if names_called(tree_of(text)) & running:
                         continue  # as `train(slope=...)` does, which would start all over again
                     x = mirror_of.get()(eval(f"({text}\n)", variables))
                     has_numbers = isinstance(x, Tensor | np.ndarray | Real | list)
@@ -133,7 +133,7 @@ class Scope:
         forms = [form for code in filter(None, codes) for form in self._spellings(code)]
         # Each is run, to be sure of it. A number that comes from the data would teach nothing.
         usual = {0, 1, 2, 0.5, None, *literals_in(self.source.tree)}
-        short = (x for x in forms if len(x) <= MAX_LETTERS and literals_in(parsed(x)) <= usual)
+        short = (x for x in forms if len(x) <= MAX_LETTERS and literals_in(tree_of(x)) <= usual)
         for text, sample in self.evaluate(short).items():
             if factor := multiple_of(sample, needed.sample):
                 return text, factor
@@ -145,7 +145,7 @@ class Scope:
         The second spelling is for a learner who has no function called `sigmoid`.
         """
         names = {float(x): ast.Name(text) for text, x in reversed(self.constants.items())}
-        for x in parts_of(tree := parsed(code), ast.BinOp):
+        for x in parts_of(tree := tree_of(code), ast.BinOp):
             if isinstance(x.op, ast.Mult | ast.Div):
                 x.left, x.right = (names.get(getattr(y, "value", 0), y) for y in (x.left, x.right))
         code = ast.unparse(tree)

@@ -35,6 +35,11 @@ class Statement(NamedTuple):
                 return last_name(value)
         return ""
 
+    @property
+    def computes(self) -> bool:
+        """Whether it is arithmetic, and does not just fetch, store or pass something."""
+        return bool(parts_of(self.syntax, (ast.operator, ast.comprehension)))
+
 
 class Statements:
     """The statements of one run. `edited` has the sources that ran in place of their files.
@@ -77,6 +82,10 @@ class Statements:
         """Whether a line is in a function that gives a value, and not in the step itself."""
         functions = enclosing(self.at(line).syntax, ast.FunctionDef)
         return all(parts_of(x, ast.Return) for x in functions)
+
+    def last_start(self, statement: Statement) -> int:
+        """When a statement last ran."""
+        return max(self.starts[statement.line], default=0)
 
     def first_start(self, statement: Statement) -> int:
         """When a statement first ran."""

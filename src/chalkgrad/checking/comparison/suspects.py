@@ -14,11 +14,10 @@ import numpy as np
 
 from ...arrays import ops
 from ..claims.updates import SUMS, is_clip, unscaled
-from ..reading.gradient_names import variable_in
-from ..reading.syntax import names_read
 from ..verdict.losses import is_stretched
-from .by_hand import BackwardPass, Value
+from .by_hand import BackwardPass, HandValue
 from .matching import Quantity, multiple_of
+from .routes import calls_passing, choosers, constant_sources, handing_on
 from .statements import Statement
 from .uses import uses_of
 
@@ -40,8 +39,8 @@ class Suspect(NamedTuple):
     """A statement that could be at fault, on the first pass on which it could."""
 
     statement: Statement
-    value: Value  # that it computes or hands on
-    effect: Value  # the first that it spoils, which is a later one if it only hands a value on
+    value: HandValue  # that it computes or hands on
+    effect: HandValue  # the first that it spoils, which is a later one if it only hands a value on
     cause: Cause | None = None
     needed: Quantity | None = None  # what would be right in the place of the value
 
@@ -53,7 +52,7 @@ class Suspect(NamedTuple):
 Suspects = dict[Statement, Suspect]
 
 
-def descendants(starts: Iterable[Value], values: list[Value]) -> set[Value]:
+def descendants(starts: Iterable[HandValue], values: list[HandValue]) -> set[HandValue]:
     """Some values, and those of `values` that are computed from them."""
     found = set(starts)
     for x in values:
@@ -80,7 +79,7 @@ def early_update(backward: BackwardPass, name: str) -> Suspects:
     """The statement that reads a weight after its update on the way to this one, and the update."""
     # For each weight or view of one, its latest update.
     weights = map(backward.values.get, backward.trace.run.parameters.values())
-    updates: dict[Value | None, Value | None] = dict.fromkeys(weights)
+    updates: dict[HandValue | None, HandValue | None] = dict.fromkeys(weights)
     for value in backward.values.values():
         if name not in value.feeds or updates.keys().isdisjoint(value.inputs):
             continue
@@ -105,6 +104,9 @@ def early_update(backward: BackwardPass, name: str) -> Suspects:
 class Search:
     """The search for a wrong value on the way to one weight.
 
+    An *origin* is a first value that goes wrong. Its *region* is it and the steps before it that
+    nothing clears, from the last to the first.
+
     Attributes:
         uses: For each step that is used as a gradient, which gradients it should be.
         misused: Those that are none of them.
@@ -118,13 +120,16 @@ class Search:
         self.steps = [x for x in backward.steps if name in x.feeds] or [self.result]
         self.uses = uses_of(self.steps, self.weight, backward.fit.rates[name], self.truth)
         # What has the wrong shape has no such use, but is still meant as the gradient.
-        changes = backward.trace.updates[name].values()
-        misshapen = {unscaled(x) for x in changes if x.edges and x.size != self.weight.size}
+        misshapen = {
+            unscaled(change)
+            for total, change in backward.trace.updates[name].items()
+            if change.edges and any(x.size != change.size for x in total.inputs)
+        }
         for step in self.steps:
             if unscaled(step.node) in misshapen:
                 self.uses.setdefault(step, self.uses[self.result])
         self.misused = {x for x in self.uses if not self._fits(x)} | {self.result}
-        self.unknown: set[Value] = set()
+        self.unknown: set[HandValue] = set()
         for step in self.steps:
             step.used_as = self.uses.get(step, step.used_as)
             if not self._is_true(step):
@@ -132,7 +137,7 @@ class Search:
         self.is_lost = not (self.unknown or self.result.has_gradient)
         self.found: Suspects = {}
 
-    def _fits(self, step: Value) -> bool:
+    def _fits(self, step: HandValue) -> bool:
         """Whether a step is what it is used as, with the right constant factor."""
         # What is used as the weight's gradient must be that, though it may be another one too.
         uses = [x for x in self.uses[step] if x.node is self.weight] or self.uses[step]
@@ -142,7 +147,7 @@ class Search:
             for x in step.matches
         )
 
-    def _is_true(self, step: Value) -> bool:
+    def _is_true(self, step: HandValue) -> bool:
         """Whether a step is a true quantity, or on the way to one, or a sum of true terms."""
         if not step.op or step.matches or step.is_proved:
             return True
@@ -156,20 +161,19 @@ class Search:
         passes = {x for x in self.unknown if x.is_output and x.maker in makers}
         for origin in self._earliest(passes) or [self.result]:
             self._look_into(origin, self._needed_for(origin))
-        if self.is_lost:  # what is done to constants leaves no graph, so names must do
-            names = _names_of(self.result).union(*(names_read(x.syntax) for x in self.found))
-            setting = (x for x in self.backward.silent if variable_in(x.target) in names)
+        if self.is_lost:
+            setting = constant_sources(self.result, [*self.found])
             self._add(setting, self.result, self.result, self._needed_for(self.result))
         # A statement that is right on another pass is cleared, unless they all are.
-        working = {x.maker for x in self.outputs if x.feeds & self.backward.right}
+        working = {y for x in self.outputs if x.feeds & self.backward.right for y in x.stack}
         return {x: y for x, y in self.found.items() if x not in working} or self.found
 
-    def _earliest(self, steps: set[Value]) -> list[Value]:
+    def _earliest(self, steps: set[HandValue]) -> list[HandValue]:
         """Those of the steps that are not computed from another of them."""
         reached = descendants(steps, self.steps)
         return [x for x in self.steps if x in steps and reached.isdisjoint(x.inputs)]
 
-    def _needed_for(self, step: Value) -> Quantity | None:
+    def _needed_for(self, step: HandValue) -> Quantity | None:
         """What a step is used as.
 
         On the first pass of a loop, that does not show. It is then the first gradient that is
@@ -187,9 +191,9 @@ class Search:
                     return gradient._replace(factor=last.factor)
         return None
 
-    def _look_into(self, origin: Value, needed: Quantity | None) -> None:
+    def _look_into(self, origin: HandValue, needed: Quantity | None) -> None:
         """Add the statement of a wrong value, and those before it that could be the cause."""
-        region, reached = [origin], dict.fromkeys(origin.inputs)  # from the last to the first
+        region, reached = [origin], dict.fromkeys(origin.inputs)
         for step in reversed(self.steps):
             is_settled = step in self.outputs and not (step in self.unknown or step in self.misused)
             if step in reached and step.op and not is_settled:
@@ -207,7 +211,9 @@ class Search:
         for value in [origin, *reached]:
             self._add_sources(value, region, needed)
 
-    def _add_sources(self, value: Value, region: list[Value], needed: Quantity | None) -> None:
+    def _add_sources(
+        self, value: HandValue, region: list[HandValue], needed: Quantity | None
+    ) -> None:
         """Add the statements that a value of a region, or an input of it, may wrongly come from."""
         origin, wanted = region[0], self._needed_for(value)
         # What leads to another true gradient is right, or else off by a constant.
@@ -217,17 +223,19 @@ class Search:
         if value in self.unknown:
             return
         if value in self.misused or (value.gradients and value not in self.uses):
-            self._add(self._handing_on(value, origin), value, origin, wanted)
+            self._add(handing_on(value, origin), value, origin, wanted)
+            if value in self.misused:
+                self._add(calls_passing(value, origin), value, origin, wanted)
         elif value not in region:
-            choosers = self._choosers(value, origin)
-            if choosers and (true := self._stand_in(value, region, needed)):
-                self._add(choosers, value, origin, true, Cause.CHOICE)
+            chosen_by = choosers(value, origin)
+            if chosen_by and (true := self._stand_in(value, region, needed)):
+                self._add(chosen_by, value, origin, true, Cause.CHOICE)
 
     def _add(
         self,
         statements: Iterable[Statement | None],
-        value: Value,
-        effect: Value,
+        value: HandValue,
+        effect: HandValue,
         needed: Quantity | None,
         cause: Cause | None = None,
     ) -> None:
@@ -235,38 +243,13 @@ class Search:
             suspect = Suspect(x, value, effect, Cause.LOST if self.is_lost else cause, needed)
             self.found.setdefault(x, suspect)
 
-    def _handing_on(self, value: Value, reader: Value) -> list[Statement]:
-        """The statements that a value went through unchanged, which only names can tell.
-
-        `dz = da` sets one of its variables from another, and `return g` gives back an argument.
-        """
-        arguments = {x.name for x in value.variables if x.is_borrowed}
-        returns = {x.line for x in value.variables if x.name.endswith("()")}
-        read = {name for x in reader.stack for name in names_read(x.syntax)}
-        names, found = _names_of(value), []
-        for statement in self.backward.silent:
-            old, new = statement.hands_on, variable_in(statement.target)
-            is_on_the_way = {old, new} <= names and (new in read or old not in read)
-            if is_on_the_way or (statement.line in returns and old in arguments):
-                found.append(statement)
-        return found
-
-    def _choosers(self, value: Value, reader: Value) -> list[Statement]:
-        """The statements that chose a true input: by naming it, passing it or making it."""
-        found = self._handing_on(value, reader)
-        if _is_argument(value):
-            found += [x for x in reader.stack[-2:-1] if names_read(x.syntax) & _names_of(value)]
-        elif value in self.outputs and not value.is_proved:
-            found += value.stack[-1:]
-        return [x for x in found if x.line not in self.backward.statements.forward]
-
     def _stand_in(
-        self, value: Value, region: list[Value], needed: Quantity | None
+        self, value: HandValue, region: list[HandValue], needed: Quantity | None
     ) -> Quantity | None:
         """A true value or local derivative in the place of an input, which makes a region right."""
         if not needed or len(region) > MAX_NODES or region[0].excess_over(needed):
             return None
-        is_factor = value in self.outputs and not _is_argument(value)
+        is_factor = value in self.outputs and not value.is_argument
         others = [
             x
             for x in self.truth.quantities
@@ -282,15 +265,7 @@ class Search:
         return None
 
 
-def _names_of(value: Value) -> set[str]:
-    return {variable_in(x.name) for x in value.variables}
-
-
-def _is_argument(value: Value) -> bool:
-    return any(x.is_borrowed for x in value.variables)
-
-
-def _only_scales(step: Value) -> bool:
+def _only_scales(step: HandValue) -> bool:
     """Whether a step only moves, clips or rescales the numbers of its input."""
     has_constant = any(x.size == 1 and not x.needs_gradient for x in step.node.inputs)
     is_scaling = step.op is ops.negative or (step.op in (ops.multiply, ops.divide) and has_constant)

@@ -11,13 +11,13 @@ import numpy as np
 
 from ...arrays import Array, Node, contribution_of, tangents_of
 from ..claims.updates import is_clip
-from .by_hand import Value
+from .by_hand import HandValue
 from .matching import STEP, Catalogue, Quantity, TrueValues, growth_of
 
 
 def uses_of(
-    steps: list[Value], weight: Node, rate: float, truth: TrueValues
-) -> dict[Value, list[Quantity]]:
+    steps: list[HandValue], weight: Node, rate: float, truth: TrueValues
+) -> dict[HandValue, list[Quantity]]:
     """For each step that is used as a gradient, the multiple of that gradient that it should be.
 
     Args:

@@ -15,7 +15,7 @@ from ..findings import finding
 from ..reading.typed import evaluate
 from ..report import Finding, Report
 from .experiments import RULES, Experiments, usual_shapes
-from .probe import REFUSALS, Probe, agree, forward, run
+from .probe import REFUSALS, Probe, agree, forward, work_out
 
 LESSONS = {
     "upstream-gradient": "It is right when the upstream gradient is 1, but the chain rule must "
@@ -38,7 +38,7 @@ def is_engine(cls: object) -> bool:
     # A subclass that only inherits both, such as a Parameter, is not the engine itself.
     if hasattr(cls, "__add__") and {"__add__", "backward"} & vars(cls).keys():
         with Attempt(*REFUSALS):
-            value = run(cls, "x", {"x": np.ones(usual_shapes(cls)[0])})[0]
+            value = work_out(cls, "x", {"x": np.ones(usual_shapes(cls)[0])})[0]
             return hasattr(value, "grad") and hasattr(value, "data")
     return False
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...arrays import Array, Shape
 from ...usercode.attempts import Attempt
-from .probe import REFUSALS, Probe, forward, scope_of
+from .probe import REFUSALS, Probe, forward, globals_of
 
 OPERATORS = {"add": "+", "mul": "*", "sub": "-", "truediv": "/", "pow": "**", "matmul": "@"}
 ARGUMENTS = dict.fromkeys([*OPERATORS, "div", "dot", "maximum", "minimum"], "y") | {"pow": "3"}
@@ -90,7 +90,7 @@ def _calls(cls: type) -> Iterator[tuple[str, str]]:
             if sign != "@":
                 yield from [(name, f"x {sign} 3"), (f"__r{stem}__", f"3 {sign} y")]
     yield from (pair for pair in SPECIAL_METHODS.items() if hasattr(cls, pair[0]))
-    methods, functions = _code_of(dict(inspect.getmembers(cls))), _code_of(scope_of(cls))
+    methods, functions = _code_of(dict(inspect.getmembers(cls))), _code_of(globals_of(cls))
     # A function that makes no node may draw, save or train, so it is not called.
     makers = {cls.__name__, "__class__", "type"}
     makers |= {name for name, code in (methods | functions).items() if makers & set(code.co_names)}

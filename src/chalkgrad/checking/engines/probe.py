@@ -19,7 +19,7 @@ STEP, TOLERANCE = 2**-9, 4e-3
 REFUSALS = (TypeError, ValueError, ArithmeticError, AttributeError, AssertionError, RuntimeError)
 
 
-def numbers_of(x: object) -> Array:
+def numbers_held_by(x: object) -> Array:
     """A copy of the numbers in one of the engine's values, or in a `.grad`, which may be None."""
     inner = x.data if hasattr(x, "backward") else x  # type: ignore[attr-defined]
     return np.array(0 if inner is None else inner, float)
@@ -31,25 +31,25 @@ def agree(found: Array, expected: Array) -> bool:
     return found.size in (1, expected.size) and np.allclose(found.flat, expected.flat, 0, limit)
 
 
-def scope_of(cls: type) -> dict[str, object]:
+def globals_of(cls: type) -> dict[str, object]:
     """The variables of the file that defines the class."""
     return inspect.unwrap(cls.backward).__globals__  # type: ignore[attr-defined]
 
 
-def run(cls: type, text: str, values: dict[str, Array]) -> tuple:
+def work_out(cls: type, text: str, values: dict[str, Array]) -> tuple:
     """Work out an expression of ours on the class. Returns the result and the operands."""
     parameters = inspect.signature(cls).parameters.values()
     options = {x.name: True for x in parameters if "grad" in x.name and x.default is False}
     operands = {n: cls(x.copy() if x.ndim else float(x), **options) for n, x in values.items()}
-    return eval(text, scope_of(cls), operands), operands
+    return eval(text, globals_of(cls), operands), operands
 
 
 def forward(cls: type, text: str, values: dict[str, Array]) -> Array:
     """The numbers of the result. It raises an error if they are not fit to differentiate."""
-    result = run(cls, text, values)[0]
+    result = work_out(cls, text, values)[0]
     if not isinstance(result, cls):
         raise TypeError
-    return np.asarray_chkfinite(numbers_of(result))
+    return np.asarray_chkfinite(numbers_held_by(result))
 
 
 @dataclass(eq=False)
@@ -104,9 +104,11 @@ class Probe:
 
         def note(frame: FrameType, event: str, argument: object) -> Callable | None:
             nonlocal line, total
-            if watched in operands and total != (now := numbers_of(operands[watched].grad).sum()):
+            if watched in operands and total != (
+                now := numbers_held_by(operands[watched].grad).sum()
+            ):
                 total, self.writer = now, line
-            is_theirs = is_users(frame.f_globals) or frame.f_globals is scope_of(self.cls)
+            is_theirs = is_users(frame.f_globals) or frame.f_globals is globals_of(self.cls)
             if is_theirs and frame.f_code.co_name != "<module>":  # which is our own expression
                 line = Line(frame.f_code.co_filename, frame.f_lineno)
                 self.lines[line] = frame.f_code.co_qualname.partition(".<")[0]
@@ -114,8 +116,8 @@ class Probe:
             return None
 
         with following(note):
-            result, operands = run(self.cls, self.text, self.values)
+            result, operands = work_out(self.cls, self.text, self.values)
             result.backward()
-        self.found = {name: numbers_of(operands[name].grad) for name in "xy"}
+        self.found = {name: numbers_held_by(operands[name].grad) for name in "xy"}
         self.has_gradient = any(map(np.any, self.found.values()))
         self.wrong = [name for name in "xy" if not agree(self.found[name], self.expected[name])]

@@ -57,7 +57,7 @@ def find_patch(report: Report, comparison: Comparison) -> None:
     # The likeliest place is a line that computes nothing, and then the first with a small edit.
     small = min(x.proposal.cost for x in offered) + SLACK
     patch = min(offered, key=lambda x: (not x.suspect.statement.hands_on, x.proposal.cost > small))
-    edited = set(map(_place_of, patch.findings))
+    edited = set(map(_key_of, patch.findings))
     # The only patch picks out its suspect, unless it may make up for what an earlier one lacks.
     is_alone = len(patches) == len(edited) == 1 and next(tries, 0)
     if patch.suspect not in fault:
@@ -66,7 +66,7 @@ def find_patch(report: Report, comparison: Comparison) -> None:
         comparison.faults = [[patch.suspect]]
     comparison.write()
     for n, row in enumerate(report.comparison):
-        if row.status == "carried" and _place_of(row) in edited:
+        if row.status == "carried" and _key_of(row) in edited:
             remark = f"{row.remark}, and has a mistake of its own"
             report.comparison[n] = replace(row, status="suspect", remark=remark)
     report.findings = patch.findings
@@ -84,8 +84,8 @@ def show_patch(report: Report, source: Source) -> None:
 
 def _is_a_lesson(patch: Patch, comparison: Comparison) -> bool:
     """Whether a patch that works also corrects the mistake, and does not just get round it."""
-    ticked = {_place_of(x) for x in comparison.report.comparison if x.status == "right"}
-    if patch.may_cancel or ticked.intersection(map(_place_of, patch.findings)):
+    ticked = {_key_of(x) for x in comparison.report.comparison if x.status == "right"}
+    if patch.may_cancel or ticked.intersection(map(_key_of, patch.findings)):
         return False
     if comparison.knows_the_loss:
         return True
@@ -94,7 +94,7 @@ def _is_a_lesson(patch: Patch, comparison: Comparison) -> bool:
     return bool(is_safe) and len(patch.findings) == 1
 
 
-def _place_of(x: Row | Finding) -> tuple[object, ...]:
+def _key_of(x: Row | Finding) -> tuple[object, ...]:
     return x.file, x.line, x.cell
 
 

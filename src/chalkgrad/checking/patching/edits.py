@@ -14,7 +14,7 @@ from ...arrays import Array
 from ..comparison.matching import Quantity, Sample, factor_between, multiple_of
 from ..comparison.scope import Scope
 from ..mistakes import Mistake
-from ..reading.source import Source, enclosing, parsed, parts_of, tidied
+from ..reading.source import Source, enclosing, parts_of, tidied, tree_of
 from ..reading.syntax import last_name, literals_in, names_read
 from .plain import Edit, plain_edits
 
@@ -173,5 +173,5 @@ def _keeps_constants(scope: Scope, edit: Edit) -> bool:
 
     if scope.suspect.excess:
         return True
-    before, after = constants_in(edit.node), constants_in(parsed(edit.text))
+    before, after = constants_in(edit.node), constants_in(tree_of(edit.text))
     return before == after if scope.backward.claim.is_update else before <= after

@@ -31,7 +31,8 @@ def _around(statement: Statement) -> list[ast.stmt]:
 def _moves(source: Source, update: Statement, use: Statement) -> Iterator[Source]:
     """In a block that has both, the update below the use, and the use above the update."""
     for first, second in product(_around(update), _around(use)):
-        if first.parent is second.parent and first.lineno < second.lineno:  # type: ignore[attr-defined]
+        blocks = {next(enclosing(x, ast.AST)) for x in (first, second)}
+        if len(blocks) == 1 and first.lineno < second.lineno:
             lines, start, end = source.lines, first.lineno - 1, second.end_lineno
             for cut in (first.end_lineno, second.lineno - 1):
                 moved = lines[cut:end] + lines[start:cut]

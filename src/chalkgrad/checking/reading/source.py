@@ -108,10 +108,14 @@ class Source:
         (before, _, after), (head, _, tail) = self._split(node), self._split(whole)
         return before.removeprefix(head), after.removesuffix(tail)
 
-    def with_text(self, node: ast.AST, text: str) -> "Source":
-        """The same with `text` in the place of `node`."""
-        before, _, after = self._split(node)
-        return Source(self.file, tuple((before + text + after).split("\n")))
+    def with_text(self, node: ast.expr | ast.stmt, text: str) -> "Source":
+        """The same with `text` in the place of `node`. Lines that it does not fill stay, empty."""
+        span, lines = slice(node.lineno - 1, node.end_lineno), list(self.lines)
+        rows = [line.encode() for line in lines[span]]
+        start, end = rows[0][: node.col_offset], rows[-1][node.end_col_offset :]
+        filled = (start.decode() + text + end.decode()).split("\n", len(rows) - 1)
+        lines[span] = filled + [""] * (len(rows) - len(filled))
+        return Source(self.file, tuple(lines))
 
     def with_part(self, whole: ast.expr, part: ast.expr, text: str) -> "Source":
         """The same with `text` for one part of an expression, which keeps only needed brackets."""
@@ -165,17 +169,17 @@ class Source:
         return "".join(x if x[-1] == "\n" else f"{x}\n\\ No newline at end of file\n" for x in rows)
 
 
-_shared = lru_cache(maxsize=64)(Source)  # so that a file is parsed once
+_shared = lru_cache(maxsize=64)(Source)  # so that a file is tree_of once
 
 
-def parsed(expression: str) -> ast.expr:
+def tree_of(expression: str) -> ast.expr:
     """The tree of an expression, which may run over several lines."""
     return ast.parse(f"({expression}\n)", mode="eval").body
 
 
 def tidied(expression: str) -> str:
     """Without needless brackets."""
-    return ast.unparse(parsed(expression))
+    return ast.unparse(tree_of(expression))
 
 
 def _with_ends(text: str) -> list[str]:
