@@ -9,7 +9,8 @@ import numpy as np
 from ..arrays import Tensor, whole_number
 from ..nn import Module
 from ..nn.naming import weight_names
-from ..tracing.loss import foreign_layer, takes
+from ..tracing.frameworks import foreign_layer
+from ..tracing.loss import takes
 from ..tracing.protection import protecting
 from . import diagnosis
 from .claims.claim import Claim

@@ -12,7 +12,8 @@ import numpy as np
 from ..arrays import Array, Node, Tensor, ancestors, gradients_of, ops, varies
 from ..nn import Module
 from ..nn.naming import Namespace
-from ..tracing.loss import Loss, Run, loss_for, one_number
+from ..tracing.frameworks import loss_for
+from ..tracing.loss import Loss, Run, one_number
 from ..tracing.watch import Site, Variable, callers_variables, held_by
 from .boxes import Arrow, Box
 from .copying import GraphCopy, Opened

@@ -11,14 +11,14 @@ from .forward import inputs_of
 from .record import Record
 
 
-class Update(NamedTuple):
+class DescentStep(NamedTuple):
     lr: float
     weights: dict[Box, Array]  # the new values
     loss: Array
 
 
 @np.errstate(all="ignore")
-def update_of(record: Record, lr: float) -> Update:
+def descent_step(record: Record, lr: float) -> DescentStep:
     if record.is_layer:
         raise ValueError(
             "a step of gradient descent needs a loss, and this function gives an array."
@@ -31,9 +31,9 @@ def update_of(record: Record, lr: float) -> Update:
     new = {box.node: value for box, value in weights.items()}
     if record.loss_at:
         moved = {name: np.asarray(new[x]) for name, x in record.parameters.items() if x in new}
-        return Update(lr, weights, np.asarray(record.loss_at(moved)))
+        return DescentStep(lr, weights, np.asarray(record.loss_at(moved)))
     # There is no function to run again, so the recorded steps are replayed.
     made = rebuilt(
         record.nodes, lambda x, inputs: Node(new[x]) if x in new else recomputed(x, inputs)
     )
-    return Update(lr, weights, made[record.root].value)
+    return DescentStep(lr, weights, made[record.root].value)

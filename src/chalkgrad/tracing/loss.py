@@ -3,7 +3,7 @@
 import inspect
 import re
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
@@ -58,7 +58,7 @@ class Loss:
     """With a dict or a list, functions take the parameters. With an object, they take nothing.
 
     `others` are more functions that will be called in the same way. With `may_be_layer`, the
-    function may return an array. Make one with `loss_for`.
+    function may return an array. Make one with `frameworks.loss_for`.
     """
 
     def __init__(
@@ -224,37 +224,6 @@ class Loss:
         return run
 
 
-def loss_for(
-    function: Callable[..., object], params: object, *others: object, may_be_layer: bool = False
-) -> Loss:
-    """The Loss that suits the kind of `params`."""
-    if isinstance(params, Iterator):  # as PyTorch's model.parameters() is
-        params = list(params)
-    kind: type[Loss] = Loss
-    if "torch" in sys.modules and any(is_pytorchs(x) for _, x in reach({"": params}, False)):
-        from .pytorch.loss import TorchLoss
-
-        kind = TorchLoss
-    return kind(function, params, *others, may_be_layer=may_be_layer)
-
-
-def foreign_layer(
-    layer: object, inputs: Sequence[object]
-) -> tuple[Callable, Callable, dict] | None:
-    """The arguments of `check` for a `torch.autograd.Function`. For any other layer, None."""
-    layer = getattr(layer, "__self__", layer)  # it may be given as MyFunction.apply
-    if "torch.autograd.function" not in (x.__module__ for x in getattr(layer, "__mro__", ())):
-        if any(map(is_pytorchs, inputs)):
-            raise TypeError(
-                "with PyTorch's tensors, check_layer takes a torch.autograd.Function. For other "
-                "code, write a loss of the output, and call cg.check(loss, by_hand, params)."
-            )
-        return None
-    from .pytorch.function import as_loss
-
-    return as_loss(layer, inputs)  # type: ignore[arg-type]
-
-
 def nested_like(params: object, leaf: Callable[[str, object], object], name: str = "") -> Any:
     """The same lists and dicts, with `leaf(its name, its value)` in place of each array."""
     if isinstance(params, Mapping):
@@ -306,14 +275,3 @@ def refuse_foreign(loss: object) -> None:
             "the function that computes it, together with its model or tensors, as in "
             "cg.draw(lambda: F.mse_loss(model(x), y), model)."
         )
-
-
-def foreign_sample(
-    model: object, batch: Array, y: object, loss: Callable | None
-) -> tuple[Node, Node, Node] | None:
-    """For a PyTorch model, the nodes of its input, its output and the loss. For others, None."""
-    if not is_pytorchs(model):
-        return None
-    from .pytorch.network import traced_sample
-
-    return traced_sample(model, batch, y, loss)

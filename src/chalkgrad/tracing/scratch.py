@@ -259,10 +259,10 @@ def _is_no_file(path: PathArgument | int) -> bool:
 def redirect_pytorch(stack: ExitStack) -> None:
     """`torch.save` opens its file in compiled code. This takes effect once PyTorch is imported."""
     if torch := sys.modules.get("torch"):
-        replace(stack, torch, save=partial(_redirect, Scratch.save_to, torch.save))
+        set_attributes(stack, torch, save=partial(_redirect, Scratch.save_to, torch.save))
 
 
-def replace(stack: ExitStack, owner: object, **values: object) -> None:
+def set_attributes(stack: ExitStack, owner: object, **values: object) -> None:
     """Set these attributes of `owner` until `stack` closes."""
     for name, value in values.items():
         if hasattr(owner, name):
@@ -294,16 +294,16 @@ def protected_files(folder: str | os.PathLike = ".", max_copies: int = 0) -> Ite
             for name in filter(vars(owner).get, names.split()):  # a browser has no os.link
                 function = partial(_redirect, method, getattr(owner, name))
                 stand_in = partialmethod(function) if isinstance(owner, type) else function
-                replace(stack, owner, **{name: stand_in})
+                set_attributes(stack, owner, **{name: stand_in})
         if sys.version_info[:2] == (3, 13):  # its Path.glob keeps the real functions
             scandir, lstat = staticmethod(os.scandir), staticmethod(os.lstat)
-            replace(stack, glob._StringGlobber, scandir=scandir, lstat=lstat)
+            set_attributes(stack, glob._StringGlobber, scandir=scandir, lstat=lstat)
         redirect_pytorch(stack)
         for module in (pickle, json):
-            replace(stack, module, dump=partial(scratch.save, module.dump))
+            set_attributes(stack, module, dump=partial(scratch.save, module.dump))
         paths = [abspath(path) for path in sys.path]  # "" is the real working folder
-        replace(stack, sys, path=paths, dont_write_bytecode=True)
-        replace(stack, tempfile, tempdir=str(temporary))
+        set_attributes(stack, sys, path=paths, dont_write_bytecode=True)
+        set_attributes(stack, tempfile, tempdir=str(temporary))
         stack.enter_context(chdir(start))
-        replace(stack, Scratch, active=scratch)
+        set_attributes(stack, Scratch, active=scratch)
         yield

@@ -16,7 +16,8 @@ from ..record.formula import Formula, Writer, as_source, name, symbols_in, total
 from ..record.symbolic.algebra import added
 from ..record.symbolic.calculus import Calculus, upstream_of
 from ..record.symbolic.writing import formula_of
-from ..tracing.loss import Run, loss_for
+from ..tracing.frameworks import loss_for
+from ..tracing.loss import Run
 
 MAX_CAPTURED_NUMBERS = 250_000
 MAX_BOXES = 10_000

@@ -15,7 +15,7 @@ from ...tracing.weights import Point, shape_as_numbers
 from ..reading.gradient_names import is_gradient_word
 from ..reading.typed import evaluate
 
-Path = tuple[str, ...]
+KeyPath = tuple[str, ...]
 Answer = tuple[dict[str, Any], dict[str, Any]]  # the parameters' gradients, and the other items
 
 
@@ -36,18 +36,18 @@ def read_gradients(answer: Any, names: Collection[str]) -> Answer:
     return {name: found[name] for name in names if found.get(name) is not None}, others
 
 
-def _path(name: object) -> Path:
+def _path(name: object) -> KeyPath:
     """`layers[0].w`, "layers.0.w" and `["layers"][0]["w"]` are one path."""
     return tuple(re.findall(r"[^\s.\[\]'\"]+", str(name)))
 
 
-def _is_gradient_path(path: Path, subject: Path) -> bool:
+def _is_gradient_path(path: KeyPath, subject: KeyPath) -> bool:
     """Whether the two differ in one part, as `layers[0].dW` and `layers[0].W` do."""
     differing = [pair for pair in zip(path, subject) if pair[0] != pair[1]]
     return len(path) == len(subject) and len(differing) == 1 and is_gradient_word(*differing[0])
 
 
-def _subject_of(path: Path, names: Collection[str]) -> str | None:
+def _subject_of(path: KeyPath, names: Collection[str]) -> str | None:
     """The name that a key is about. The key may leave out the first parts of that name."""
     ends = {name: _path(name)[-len(path) :] for name in names}
     matches = [name for name in names if _path(name) == path]
@@ -57,7 +57,11 @@ def _subject_of(path: Path, names: Collection[str]) -> str | None:
 
 
 def _by_key(
-    answer: Any, above: Path, names: Collection[str], found: dict[str, Any], others: dict[str, Any]
+    answer: Any,
+    above: KeyPath,
+    names: Collection[str],
+    found: dict[str, Any],
+    others: dict[str, Any],
 ) -> None:
     items = answer.items() if isinstance(answer, Mapping) else enumerate(answer)
     for key, x in items:

@@ -14,7 +14,7 @@ from ...tracing.watch import Variable
 from ...tracing.weights import Point
 from ...usercode.lines import Line
 from ...usercode.reach import Snapshot
-from .updates import Changes, update_of
+from .updates import Changes, changes_between
 
 
 @dataclass(eq=False)
@@ -59,7 +59,7 @@ class Trace:
     def updates(self) -> dict[str, Changes]:
         """How each weight's next value is its old one plus some changes, if it is."""
         return {
-            name: update_of(self.results[name], x) if self.is_update else {}
+            name: changes_between(self.results[name], x) if self.is_update else {}
             for name, x in self.subjects.items()
         }
 

@@ -12,7 +12,8 @@ from ...arrays import Array, Node, ancestors, backpropagate, node_of, operand, t
 from ...arrays.differences import central_differences
 from ...nn import Module
 from ...record.printing import listed
-from ...tracing.loss import Run, loss_for, one_number
+from ...tracing.frameworks import loss_for
+from ...tracing.loss import Run, one_number
 from ...tracing.tracer import coarser
 from ...tracing.watch import callers_variables
 from ...tracing.weights import Point, near

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...arrays import Node, ancestors, ops, rebuilt
 from .claim import Trace
-from .updates import SUMS, ancestors_until, update_of
+from .updates import SUMS, ancestors_until, changes_between
 
 # What a float is that the step both reads and changes, if it is not a weight with a plain update:
 #   replaced   a weight whose new value does not start from the old one, as in `b =- rate * db`
@@ -92,7 +92,7 @@ class Roles:
 
     def _is_plain_sum(self, name: str) -> bool:
         """Whether changes are added to it, and it does not decay."""
-        return bool(update_of(self.ends[name], self.starts[name], may_scale=False))
+        return bool(changes_between(self.ends[name], self.starts[name], may_scale=False))
 
     def _is_momentum(self, name: str) -> bool:
         """Whether it starts at 0 and decays. A look-ahead makes its change depend on it."""

@@ -14,7 +14,7 @@ from ...usercode.attempts import Attempt
 from ...usercode.reach import MAX_COPIED, Place, Snapshot
 from .claim import Claim, Trace
 from .roles import Roles
-from .updates import update_of
+from .updates import changes_between
 
 TOO_LARGE = f"I cannot check a weight of over {MAX_COPIED:,} numbers. Try a smaller network"
 
@@ -171,7 +171,7 @@ class Step(Claim):
         def interest(read: Reader) -> tuple[bool, bool]:
             end = ends[read]
             is_reset = not (end.needs_gradient or end.value.any())
-            return is_reset or bool(update_of(end, start)), end is not start
+            return is_reset or bool(changes_between(end, start)), end is not start
 
         if not ends:
             return start

@@ -20,7 +20,7 @@ def is_clip(node: Node) -> bool:
     return bool(np.all(bound < 0 if node.op is ops.maximum else bound > 0))
 
 
-def update_of(result: Node, start: Node, may_scale: bool = True) -> Changes:
+def changes_between(result: Node, start: Node, may_scale: bool = True) -> Changes:
     """How `result` is `start` plus some changes. It is empty if it is not.
 
     Args:
@@ -28,7 +28,7 @@ def update_of(result: Node, start: Node, may_scale: bool = True) -> Changes:
         start: The old value.
         may_scale: Whether a multiple of `start` will do, as in weight decay or momentum.
     """
-    if may_scale and (sums := update_of(result, start, False)):
+    if may_scale and (sums := changes_between(result, start, False)):
         return sums
     routes, carriers, sums = _routes(result, may_scale), {start}, {}
     for node in sorted(routes, key=lambda node: node.order):

@@ -6,7 +6,7 @@ from .gradient_names import is_gradient_name
 from .source import enclosing, parts_of
 
 STATEMENTS = (ast.Assign, ast.AugAssign, ast.Return, ast.Expr)
-Statement = ast.Assign | ast.AugAssign | ast.Return | ast.Expr
+SimpleStatement = ast.Assign | ast.AugAssign | ast.Return | ast.Expr
 LOOPS = (ast.For, ast.While)
 VARIABLES = (ast.Name, ast.Attribute)
 

@@ -25,7 +25,7 @@ from types import CodeType, ModuleType, SimpleNamespace
 import numpy as np
 
 from ...tracing.absent import Absent
-from ...tracing.scratch import protected_files, redirect_pytorch, replace
+from ...tracing.scratch import protected_files, redirect_pytorch, set_attributes
 from ...usercode.lines import Line, is_users, original_path, running_lines
 from ...usercode.reach import Snapshot
 from ..reading.source import Source, detached, enclosing
@@ -76,7 +76,7 @@ class Environment:
             stack.callback(sys.modules.update, __main__=sys.modules["__main__"])
             stack.callback(self._forget_modules)
             sys.modules["__main__"] = self.main
-            replace(
+            set_attributes(
                 stack,
                 sys,
                 stdout=screen,
@@ -85,9 +85,9 @@ class Environment:
                 argv=[str(file)],
                 path=[os.getcwd(), str(file.parent), str(original_path(".")), *sys.path],
             )
-            replace(stack, time, sleep=lambda seconds: None)
-            replace(stack, os, system=Shell(self).system)
-            replace(
+            set_attributes(stack, time, sleep=lambda seconds: None)
+            set_attributes(stack, os, system=Shell(self).system)
+            set_attributes(
                 stack,
                 builtins,
                 input=self._input,
@@ -95,7 +95,9 @@ class Environment:
                 get_ipython=lambda: Shell(self),
                 __import__=partial(self._import, builtins.__import__),
             )
-            replace(stack, SourceFileLoader, get_code=lambda *a: self._get_code(real_code, *a))
+            set_attributes(
+                stack, SourceFileLoader, get_code=lambda *a: self._get_code(real_code, *a)
+            )
             _seed_random_numbers(stack)
             importlib.invalidate_caches()
             yield
@@ -168,7 +170,7 @@ class Environment:
         tqdm, plain = importlib.import_module("tqdm"), ModuleType("tqdm.notebook")
         vars(plain).update(tqdm=tqdm.tqdm, tqdm_notebook=tqdm.tqdm)
         vars(plain).update(trange=tqdm.trange, tnrange=tqdm.trange)
-        replace(self._undo, tqdm, notebook=plain)
+        set_attributes(self._undo, tqdm, notebook=plain)
         sys.modules[plain.__name__] = plain
         self._undo.callback(sys.modules.pop, plain.__name__)
 
@@ -192,7 +194,7 @@ def _seed_random_numbers(undo: ExitStack) -> None:
     def default_rng(seed: int | None = None) -> np.random.Generator:
         return fresh(seeds.randint(2**31) if seed is None else seed)
 
-    replace(undo, np.random, default_rng=default_rng)
+    set_attributes(undo, np.random, default_rng=default_rng)
 
 
 def _display(load: Callable[[], ModuleType], names: tuple[str, ...] | None) -> object:

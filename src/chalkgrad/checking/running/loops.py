@@ -40,7 +40,7 @@ MAX_MEASURING_NODES = 5_000  # of the code under the loop's `if`s
 Outline = set[tuple[str, object]]
 
 
-class Sample(NamedTuple):
+class LaterPass(NamedTuple):
     """A pass of the real run: the values of the loop's own variables, and the lines that it ran."""
 
     values: dict[str, object]
@@ -63,7 +63,7 @@ class LoopStep(Step):
     def __init__(self, body: Body, script: "Script") -> None:
         self.body, self.script, self.checked = body, script, Checked()
         self.takes_samples = takes_samples(body.loop)
-        self.samples: list[Sample] = []
+        self.samples: list[LaterPass] = []
         self.given_loss: FunctionType | None = None
         if script.loss:
             [statement] = ast.parse(f"return ({script.loss}\n)").body
@@ -115,10 +115,12 @@ class LoopStep(Step):
     def note_sample(self, frame: FrameType) -> set[Spot]:
         """Note a pass that is about to begin, and return the set in which to put its lines."""
         names = counters_of(self.body.loop) if isinstance(self.body.loop, ast.For) else []
-        self.samples.append(Sample({n: x for n, x in frame.f_locals.items() if n in names}, set()))
+        self.samples.append(
+            LaterPass({n: x for n, x in frame.f_locals.items() if n in names}, set())
+        )
         return self.samples[-1].lines
 
-    def on_sample(self, sample: Sample) -> Self:
+    def on_sample(self, sample: LaterPass) -> Self:
         """The same step, on the data of a later pass."""
         other = copy(self)
         self.snapshot.restore()
@@ -160,7 +162,7 @@ class LoopStep(Step):
     def _advance(self) -> None:
         """Go on to the sample that runs the most unchecked lines, or else the most different."""
 
-        def novelty(sample: Sample) -> tuple[int, int]:
+        def novelty(sample: LaterPass) -> tuple[int, int]:
             changed = [str(x) != str(self.body.place_of(n).get()) for n, x in sample.values.items()]
             return len(sample.lines - self.checked.lines), sum(changed)
 

@@ -3,9 +3,9 @@
 import ast
 from typing import Any, TypeGuard
 
-from ..reading.syntax import LOOPS, Statement, is_docstring
+from ..reading.syntax import LOOPS, SimpleStatement, is_docstring
 
-Reported = Statement | ast.AnnAssign
+Reported = SimpleStatement | ast.AnnAssign
 # A statement is known by its file and line, and an arm of `a if test else b` by its column too.
 Spot = tuple[str, int] | tuple[str, int, int]
 

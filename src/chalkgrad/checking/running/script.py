@@ -49,7 +49,7 @@ WORK_PER_PASS = 6  # of any loop. This also bounds the time that the reports add
 WORK_PER_WRITE = 1_000  # of a file
 
 LoopKey = tuple[str, int]  # a file and a line number
-Run = WatchedRun[LoopStep]
+LoopRun = WatchedRun[LoopStep]
 
 
 class Loop:
@@ -63,7 +63,7 @@ class Loop:
     tries = 0
     trial: LoopStep | None = None  # from the start of the present pass, if that is to be tried
     lines_seen = plots_seen = 0
-    run: Run | None = None  # of the model that it trains
+    run: LoopRun | None = None  # of the model that it trains
     idle_step: LoopStep | None = None  # the latest pass that was tried, and moved no weights
     repeats = 0  # passes in a row that brought no new model
     is_epochs = False  # each of its passes carries on the training of the last
@@ -100,8 +100,8 @@ class Script:
 
     def __init__(self, loss: str | None, on_step: Callable[[LoopStep], None]) -> None:
         self.loss, self.on_step, self.checked = loss, on_step, Checked()
-        self.runs: list[Run] = []
-        self.waiting: list[Run] = []
+        self.runs: list[LoopRun] = []
+        self.waiting: list[LoopRun] = []
         self.inside_steps: set[Spot] = set()
         self.lines_run = self.outside_steps = set[Spot]()
         self.doubted: set[Spot] = set()
@@ -109,7 +109,7 @@ class Script:
         self.trainers: set[str] = set()
         self.loops = defaultdict[LoopKey, Loop](Loop)
         self._running: list[Loop] = []  # the outermost first
-        self._watched: dict[Run, int] = {}  # with the moment at which each was found
+        self._watched: dict[LoopRun, int] = {}  # with the moment at which each was found
         self._outlines: list[Outline] = []
 
     @property
@@ -204,7 +204,7 @@ class Script:
         if loop.run and not loop.run.is_over:
             self._watch(loop, loop.run)
 
-    def _watch(self, loop: Loop, run: Run) -> None:
+    def _watch(self, loop: Loop, run: LoopRun) -> None:
         """Count a step of the real run, and see whether enough has been seen."""
         run.note_pass()
         if run.passes in run.history:
@@ -219,7 +219,7 @@ class Script:
             run.look()
             self._stop_watching(run, is_finished=run.passes == run.planned)
 
-    def _work_of(self, run: Run) -> float:
+    def _work_of(self, run: LoopRun) -> float:
         return run.passes * run.pass_work + self.work - self._watched[run]
 
     def _is_spent(self, loop: Loop) -> bool:
@@ -257,7 +257,7 @@ class Script:
         self.obstacle = attempt.error or self.obstacle
         self.doubted |= lines
 
-    def _found(self, loop: Loop, step: LoopStep, trace: Trace, parts: list[Run]) -> None:
+    def _found(self, loop: Loop, step: LoopStep, trace: Trace, parts: list[LoopRun]) -> None:
         """Begin to watch a model, in place of those that turn out to be only parts of its step."""
         for part in parts:
             part.is_over = True
@@ -277,14 +277,14 @@ class Script:
             self.checked.loops.add(outer.line)
             outer.repeats = 0
 
-    def _hand_over(self, run: Run) -> None:
+    def _hand_over(self, run: LoopRun) -> None:
         """Give a model's step to `on_step`."""
         self.waiting.remove(run)
         self.inside_steps.update(*(x.lines for x in run.step.samples))
         with self.aside(run.step.snapshot):
             self.on_step(run.step)
 
-    def _stop_watching(self, run: Run, is_finished: bool) -> None:
+    def _stop_watching(self, run: LoopRun, is_finished: bool) -> None:
         self._spent += self._work_of(run)
         del self._watched[run]
         run.is_over, run.is_finished = True, is_finished

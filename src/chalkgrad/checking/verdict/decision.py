@@ -7,7 +7,7 @@ from enum import Enum
 from typing import Literal
 
 from ..claims.claim import Claim
-from .doubts import difference, flaw, gap, odd_error
+from .doubts import difference, flaw, left_open, odd_error
 from .evidence import CannotTell, Evidence
 
 CHANGES_LATER = (
@@ -72,7 +72,7 @@ def decide(evidence: Evidence) -> Proof | str:
         return Proof.ASYMMETRIC
     if evidence.claim.missing:
         return Proof.MISSING
-    return odd_error(evidence.usual) or difference(evidence) or gap(evidence)
+    return odd_error(evidence.usual) or difference(evidence) or left_open(evidence)
 
 
 def judge(claim: Claim, seed: int = 0) -> Judgement:

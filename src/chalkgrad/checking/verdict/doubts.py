@@ -108,7 +108,7 @@ def _is_looped_over(line: Line, starts: int) -> bool:
     return False
 
 
-def gap(evidence: Evidence) -> str:
+def left_open(evidence: Evidence) -> str:
     """What was left out that could hide a wrong gradient, though all the numbers agree."""
     claim, trace = evidence.claim, evidence.fit.trace
     # An `if` may have nothing to do with the loss, as when it only ends the training.

@@ -12,7 +12,7 @@ from .choice import choose_loss
 from .losses import LIKELY
 from .methods import has_an_optimiser, may_rescale_its_gradient, moved_before
 from .symmetry import is_asymmetric, some_of
-from .trials import Explorer, Status, Trial, is_on_a_kink
+from .trials import Explorer, Trial, WeightVerdict, is_on_a_kink
 
 GIVE_THE_LOSS = "Say which loss you mean, with --loss for a file or loss= for check_step"
 MIN_DIFFERENCE = 0.01
@@ -73,7 +73,7 @@ class Evidence:
         self.differing = [*{name: 0 for x in trials for name in x.differing}]
         flat = {name for name in self.differing if all(x.is_flat(name) for x in self.telling)}
         self.at_stake = [name for name in self.differing if name not in flat]
-        self.statuses: dict[str, Status] = {
+        self.statuses: dict[str, WeightVerdict] = {
             name: min((x.verdicts[name] for x in trials), key=_PRIORITY.index)
             for name in own.results
         }

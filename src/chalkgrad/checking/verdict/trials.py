@@ -24,7 +24,7 @@ from ..claims.updates import BOUNDS
 from .guards import EXPONENTIALS, guards_among, is_tiny
 from .truth import AGREEMENT, Truth, largest
 
-Status = Literal["right", "wrong", "unknown", "missing"]
+WeightVerdict = Literal["right", "wrong", "unknown", "missing"]
 
 SWAMPED = 0.05  # rounding this large, as a part of a gradient, decides nothing
 NEGLIGIBLE = 1e-3
@@ -69,12 +69,12 @@ class Trial:
         return largest(self.truth.gradients[name]) <= 10 * largest(self.truth.noise[name])
 
     @cached_property
-    def verdicts(self) -> dict[str, Status]:
+    def verdicts(self) -> dict[str, WeightVerdict]:
         overall = max(map(largest, self.truth.gradients.values()))
         negligible = max(AGREEMENT[self.trace.run.precision.itemsize] * overall, 1e-12)
         return {name: self._verdict(name, negligible) for name in self.given}
 
-    def _verdict(self, name: str, negligible: float) -> Status:
+    def _verdict(self, name: str, negligible: float) -> WeightVerdict:
         if self.is_misshapen(name, self.given[name]):
             return "wrong"
         true, unguarded = (x[name] for x in self.truth.versions)

@@ -13,7 +13,7 @@ from typing import Any
 
 from ...arrays import Tensor
 from ...record import Record, record_of
-from ...record.update import update_of
+from ...record.update import descent_step
 from ...usercode.saving import save_whole
 from ..picture.labels import NOTES
 from ..picture.layout import MAX_CURVED_LINKS, Layout
@@ -176,7 +176,7 @@ def step_through(
     if lr is not None:
         if chosen.mode != "reverse":
             raise ValueError('an update needs every gradient, so lr= goes with mode="reverse".')
-        update = update_of(record, lr)
+        update = descent_step(record, lr)
         notes = chosen.notes = dict(chosen.notes)
         for box, new in (update.weights | {record.loss: update.loss}).items():
             note = Note("update", "updated", new, id=id_of_update(box))

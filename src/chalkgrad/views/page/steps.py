@@ -12,7 +12,7 @@ from ...record import Box
 from ...record.boxes import sum_of
 from ...record.formula import name
 from ...record.printing import Words, in_numbers, listed
-from ...record.update import Update
+from ...record.update import DescentStep
 from ...usercode.lines import Line
 from ..picture.diagram import Diagram
 from ..text.equations import (
@@ -53,7 +53,7 @@ class PageStep:
     remarks: list[str] = field(default_factory=list)
 
 
-def steps_on(diagram: Diagram, update: Update | None) -> list[PageStep]:
+def steps_on(diagram: Diagram, update: DescentStep | None) -> list[PageStep]:
     steps = [*_forward(diagram), *_backward(diagram), *(_update(diagram, update) if update else ())]
     for number, step in enumerate(steps, start=1):
         step.title = f"Step {number} of {len(steps)}: {step.title}"
@@ -109,7 +109,7 @@ def _backward(diagram: Diagram) -> Iterator[PageStep]:
             step.reveals.append(f"{card}-gradient")
 
 
-def _update(diagram: Diagram, update: Update) -> Iterator[PageStep]:
+def _update(diagram: Diagram, update: DescentStep) -> Iterator[PageStep]:
     equations, heading, new_loss = update_steps(diagram.record, update)
     loss = diagram.record.loss
     equations[loss] = replace(new_loss, label=f"{heading}:")

@@ -21,7 +21,8 @@ from ...arrays import (
 )
 from ...record import Record
 from ...record.printing import digits
-from ...tracing.loss import Run, foreign_sample
+from ...tracing.frameworks import foreign_sample
+from ...tracing.loss import Run
 from .markup import BLUE, FAINT, GREY, ORANGE, PALE_BLUE, Cell, bold, gap, label, text
 from .render import Picture, empty_graph
 

@@ -11,7 +11,7 @@ from ...record.boxes import sum_of
 from ...record.formula import Formula, filled, name, product, shape_of, sized, symbols_in
 from ...record.latex import BREAK, Latex, width_of
 from ...record.printing import BLANK, Text, Words, in_numbers, is_small, size_of
-from ...record.update import Update
+from ...record.update import DescentStep
 
 LINE = 96  # characters of text
 TYPESET_LINE = 58  # digits, beside the indent, in the 345 points of a line in LaTeX's article
@@ -181,7 +181,7 @@ def steps_of(arrows: list[Arrow], in_symbols: bool) -> Iterator[Equation]:
             yield gradient_step(box) if in_symbols else arrow_step(arrow)
 
 
-def update_steps(record: Record, update: Update) -> tuple[dict[Box, Equation], str, Equation]:
+def update_steps(record: Record, update: DescentStep) -> tuple[dict[Box, Equation], str, Equation]:
     """Each weight's step against its gradient; then a heading, and the loss afterwards."""
     steps, pattern = {}, f"{{}} - {update.lr} * {{}}"
     for box, new in update.weights.items():

@@ -21,7 +21,7 @@ from ...record.printing import (
     is_small,
     require,
 )
-from ...record.update import update_of
+from ...record.update import descent_step
 from .equations import (
     Equation,
     count_steps,
@@ -151,7 +151,7 @@ def explain(
         sections = {"Values": _values(record) if blank else []}
         sections |= _one_gradient(record, wrt, in_symbols)
     if lr is not None:
-        steps, heading, after = update_steps(record, update_of(record, lr))
+        steps, heading, after = update_steps(record, descent_step(record, lr))
         sections |= {"Update": list(steps.values()), heading: [after]}
     mentioned = {called for equations in sections.values() for x in equations for called in x.names}
     sections["Counts"] = [x for called, x in count_steps(record).items() if called in mentioned]
