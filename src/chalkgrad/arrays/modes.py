@@ -19,7 +19,7 @@ nested = ContextVar("nested", default=False)
 
 # Plain NumPy code is being run on Tensors (see tracing/). This holds the function that converts
 # each array that NumPy makes along the way.
-tracing: ContextVar[Callable[[Any], Any] | None] = ContextVar("tracing", default=None)
+tracing: ContextVar[Callable[[Any], object] | None] = ContextVar("tracing", default=None)
 
 # The tracer's test for whether a float is wanted only to be printed, as in `"%.3f" % loss`.
 is_printing: ContextVar[Callable[[], bool]] = ContextVar("is_printing", default=bool)

@@ -58,11 +58,11 @@ def report_on(
 @protecting
 def check(
     loss: Callable[..., Any] | Tensor,
-    by_hand: Any,
+    by_hand: object,
     params: Any = None,
     *,
     digits: int | None = None,
-    wrt: Any = None,
+    wrt: object = None,
 ) -> Report:
     """Compare hand-derived gradients with automatic ones, and say where they differ.
 
@@ -98,7 +98,7 @@ def check(
 
 @np.errstate(all="ignore")
 @protecting
-def check_layer(layer_or_forward: Any, *rest: Any, wrt: Any = None) -> Report:
+def check_layer(layer_or_forward: Any, *rest: object, wrt: Any = None) -> Report:
     """Check one layer's backward pass, with a random upstream gradient.
 
     Args:

@@ -172,7 +172,7 @@ class Report:
     def __bool__(self) -> bool:
         return self.ok
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         """The report as plain data, which JSON can hold."""
         plain = [
             "verdict",

@@ -121,7 +121,7 @@ class Loss:
         for name in self.start.keys() - ({*used, *keep} - {*self.left_out}):
             del self.weights[name], self.start[name]
 
-    def plain(self, x: Any) -> Any:
+    def plain(self, x: object) -> Any:
         """`x` with NumPy's arrays in place of another library's."""
         return x
 
@@ -224,7 +224,7 @@ class Loss:
         return run
 
 
-def nested_like(params: object, leaf: Callable[[str, object], object], name: str = "") -> Any:
+def nested_like(params: object, leaf: Callable[[str, object], object], name: str = "") -> object:
     """The same lists and dicts, with `leaf(its name, its value)` in place of each array."""
     if isinstance(params, Mapping):
         return {

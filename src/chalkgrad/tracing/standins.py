@@ -18,10 +18,10 @@ from ..arrays import Mask, Tensor, Value, adopted, dispatch, holds_tensor, opera
 class WholeNumbers(Mask):
     """An array of integers or booleans. What it gives when it meets a float can be a Tensor."""
 
-    def dot(self, other: Any) -> Any:  # type: ignore[override]
+    def dot(self, other: Any) -> object:  # type: ignore[override]
         return np.dot(self, other) if holds_tensor(other) else adopted(np.dot(self, other))
 
-    def __setitem__(self, key: Any, x: Any) -> None:
+    def __setitem__(self, key: Any, x: object) -> None:
         if isinstance(x, Tensor) and varies(x.node) and np.any(x.numbers % 1):
             raise TypeError("an array of integers cuts off the fraction. Make it with dtype=float.")
         super().__setitem__(key, x)

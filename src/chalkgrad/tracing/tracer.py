@@ -62,7 +62,7 @@ class Tracer:
                 )
         real_import = builtins.__import__
 
-        def importing(name: str, scope: dict | None = None, *args: Any, **kwargs: Any) -> Any:
+        def importing(name: str, scope: dict | None = None, *args: Any, **kwargs: Any) -> object:
             module = real_import(name, scope, *args, **kwargs)
             is_inside = tracing.get() == self.adopt and is_users(scope or {"__name__": "sys"})
             return standing_in(module) if is_inside else module
@@ -100,7 +100,7 @@ class Tracer:
             return self.adopt(x if x.size > MAX_COPIED or x.dtype.kind != "f" else np.array(x))
         return self.adopt(x) if isinstance(x, np.floating) else standing_in(x)
 
-    def adopt(self, x: Any) -> Any:
+    def adopt(self, x: Any) -> object:
         """What NumPy has made, in a form that can take a gradient in."""
         if type(x) in (tuple, list) and len(x) <= 16:
             return type(x)(map(self.adopt, x))

@@ -53,7 +53,7 @@ def held_by(value: object) -> Any:
     return value.last_node if isinstance(value, Tensor) else value  # `.node` would make one
 
 
-def items_of(name: str, value: object) -> Iterator[tuple[str, Any]]:
+def items_of(name: str, value: object) -> Iterator[tuple[str, object]]:
     """The values inside a variable, each with its name."""
     if isinstance(value, list | tuple | dict) and len(value) <= MAX_ITEMS:
         items = value.items() if isinstance(value, dict) else enumerate(value)

@@ -202,7 +202,7 @@ class Snapshot:
         self._saved = [(x, state) for x in things if (state := _state_of(x)) is not None]
 
     @property
-    def generators(self) -> list[tuple[Any, Any]]:
+    def generators(self) -> list[tuple[Any, object]]:
         """Each random generator, with its saved state."""
         return [(x, state) for x, state in self._saved if isinstance(x, _GENERATORS)]
 

@@ -78,7 +78,7 @@ class TensorArray(np.ndarray):
 
     __array_priority__ = 1.0  # so that X.dot(t) returns one of these
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: object, **kwargs: Any) -> Any:
         if ufunc.__name__.endswith("(vectorized)"):
             results = ufunc(*map(np.asarray, inputs), **kwargs)
             return _Vectorized(results) if ufunc.nout == 1 else tuple(map(_Vectorized, results))

@@ -13,7 +13,7 @@ from ..op import Op, Rule
 from ..values import Operand, Value
 
 
-def from_numpy(function: np.ufunc, *rules: Rule | None, name: str = "", **traits: Any) -> Op:
+def from_numpy(function: np.ufunc, *rules: Rule | None, name: str = "", **traits: object) -> Op:
     """The primitive for one of NumPy's ufuncs."""
     name = name or function.__name__
     blanks = ", ".join("{}" for _ in range(function.nin))

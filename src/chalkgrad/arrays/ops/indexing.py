@@ -122,7 +122,7 @@ delete, roll, tile = map(_by_position, (np.delete, np.roll, np.tile))
 take, take_along_axis = map(_by_position, (np.take, np.take_along_axis))
 
 
-def repeat(a: Operand, repeats: Any, axis: int | None = None) -> Value:
+def repeat(a: Operand, repeats: object, axis: int | None = None) -> Value:
     """Equal repeats are a broadcast, so their formula holds for an array of any length."""
     a = operand(a)
     if type(repeats) is not int or repeats < 2 or not (a.ndim and a.size):

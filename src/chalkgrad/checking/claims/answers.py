@@ -19,7 +19,7 @@ KeyPath = tuple[str, ...]
 Answer = tuple[dict[str, Any], dict[str, Any]]  # the parameters' gradients, and the other items
 
 
-def read_gradients(answer: Any, names: Collection[str]) -> Answer:
+def read_gradients(answer: object, names: Collection[str]) -> Answer:
     """The gradients under the names of their subjects, and the items that belong to none."""
     match answer:
         case None:
@@ -28,7 +28,7 @@ def read_gradients(answer: Any, names: Collection[str]) -> Answer:
             answer = gradients
     answer = vars(answer) if is_dataclass(answer) else answer
     found: dict[str, Any] = {}
-    others: dict[str, Any] = {}
+    others: dict[str, object] = {}
     if isinstance(answer, Mapping) or (isinstance(answer, list) and dict in map(type, answer)):
         _by_key(answer, (), names, found, others)
     else:
@@ -60,7 +60,7 @@ def _by_key(
     answer: Any,
     above: KeyPath,
     names: Collection[str],
-    found: dict[str, Any],
+    found: dict[str, object],
     others: dict[str, Any],
 ) -> None:
     items = answer.items() if isinstance(answer, Mapping) else enumerate(answer)
@@ -76,7 +76,7 @@ def _by_key(
             others[str(key)] = x
 
 
-def _in_order(answer: Any, names: Collection[str]) -> dict[str, Any]:
+def _in_order(answer: object, names: Collection[str]) -> dict[str, Any]:
     if len(names) == 1:
         return dict.fromkeys(
             names, answer[0] if isinstance(answer, tuple) and len(answer) == 1 else answer
@@ -109,7 +109,7 @@ def intermediates_in(run: Run, keys: Collection[str]) -> dict[str, Node]:
     return dict(sorted(found.items(), key=lambda item: -item[1].order))
 
 
-def as_numbers(answers: dict[str, Any], values: Point) -> Point:
+def as_numbers(answers: dict[str, object], values: Point) -> Point:
     """Each gradient as an array. A formula may use `values`, and earlier gradients such as dz."""
     known, found = dict(values), {}
     for name, x in sorted(answers.items(), key=lambda item: isinstance(item[1], str)):

@@ -29,7 +29,7 @@ _OUTPUT = re.compile(r"out(put)?|y|a", re.I)
 class LayerClaim(Gradients):
     """The claim that a layer's backward pass is right. The arguments are those of `check_layer`."""
 
-    def __init__(self, first: Any, rest: Sequence[Any], wrt: Any) -> None:
+    def __init__(self, first: Any, rest: Sequence[Any], wrt: object) -> None:
         layer = first if hasattr(first, "forward") and hasattr(first, "backward") else None
         parts = [first, *rest] if layer is None else [layer.forward, layer.backward, *rest]
         if isinstance(first, type) or len(parts) < 3 or not all(map(callable, parts[:2])):
@@ -101,7 +101,7 @@ class LayerClaim(Gradients):
         results, upstream = self._forward()
         return sum(np.sum(np.multiply(x, g)) for x, g in zip(results, upstream.values()))
 
-    def _both_passes(self, scale: float) -> Any:
+    def _both_passes(self, scale: float) -> object:
         """What backward returns for a multiple of the upstream gradient.
 
         It gets that, the inputs and a rate by their names, and then the cache in order.
@@ -164,7 +164,7 @@ class LayerClaim(Gradients):
         return found
 
 
-def _as_floats(inputs: list[Any], forward: Callable) -> list[Any]:
+def _as_floats(inputs: list[Any], forward: Callable) -> list[object]:
     """Lists and tables become arrays. Integers become floats, unless forward indexes with them."""
     inputs = [np.asarray(x) if isinstance(x, list) or hasattr(x, "iloc") else x for x in inputs]
     for n, x in enumerate(inputs):

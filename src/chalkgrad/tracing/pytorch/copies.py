@@ -137,7 +137,7 @@ def name_of(function: Callable) -> str:
     return (function.__self__ if is_property else function).__name__.strip("_")  # type: ignore[attr-defined]
 
 
-def mapped(kind: type, function: Callable, x: Any) -> Any:
+def mapped(kind: type, function: Callable, x: object) -> Any:
     """The same tuples, lists and dicts, with `function` applied to each item of this kind."""
     if isinstance(x, kind):
         return function(x)
