@@ -329,3 +329,34 @@ for epoch in range(20):
             dW[:, j] += p[j] * X[i] - (j == y[i]) * X[i]
     W -= 0.1 * dW
 """)
+
+
+def test_a_wrong_slope_is_taken_for_one_of_squared_error(checked):
+    program = WHOLE.replace("out * (1 - out)", "slope(out)").replace("h * (1 - h)", "slope(h)")
+    slope = "def slope(a):\n    return sigmoid(a) * (1 - sigmoid(a))\nrows, t = X, y"
+    report = checked(program.replace("rows, t = X, y", slope))
+    assert report.wrong == ["W1", "W2"] and "assumed ½ Σ" in str(report)
+
+
+SUMMED_ONCE = """\
+import numpy as np
+X, y = np.array([[1.0, 2], [3, 1], [0, 2]]), np.array([1.0, 0, 2])
+w = np.array([0.5, -0.5])
+loss = np.sum((X @ w - y) ** 2) / 2 + np.sum(w**2)
+dw, penalty = np.zeros(2), 2 * w
+for n in range(3):
+    term = (X[n] @ w - y[n]) * X[n]
+    dw += term
+    {inside}
+{between}
+dw += penalty
+{after}
+"""
+
+
+@pytest.mark.parametrize(
+    ("place", "verdict"), [("inside", "unknown"), ("between", "unknown"), ("after", "right")]
+)
+def test_a_sum_that_a_crash_left_unfinished_is_not_judged(place, verdict, checked):
+    code = dict.fromkeys(["inside", "between", "after"], "pass") | {place: "X @ y"}
+    assert checked(SUMMED_ONCE.format(**code)).verdict == verdict

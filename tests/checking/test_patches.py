@@ -274,3 +274,8 @@ def test_edits_that_add_or_join_lines_lose_none(tmp_path):
     assert fixed == "a = 1\nold = a\nb = (a +\n     2)\nc = 4\nprint(c)"
     joined = source.with_text(source.tree.body[2].value, "old")
     assert [x.lineno for x in joined.tree.body[-2:]] == [4, 5]
+
+
+def test_a_factor_is_not_hidden_in_the_rate_by_summing_it():
+    patch = cg.check_file(PROGRAMS / "right/sample_weights_plain_mse.py").patch
+    assert "resid = y - pred" in patch

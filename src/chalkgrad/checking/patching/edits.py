@@ -13,6 +13,7 @@ import numpy as np
 from ...arrays import Array
 from ..comparison.matching import Quantity, Sample, factor_between, multiple_of
 from ..comparison.scope import Scope
+from ..comparison.suspects import Cause
 from ..mistakes import Mistake
 from ..reading.source import Source, enclosing, parts_of, tidied, tree_of
 from ..reading.syntax import last_name, literals_in, names_read
@@ -40,6 +41,10 @@ def proposals(scope: Scope) -> Iterator[Proposal]:
     source, needed, truth = scope.source, scope.suspect.needed, scope.truth
     values = scope.evaluate(map(source.text_of, parts_of(scope.statement, ast.expr)))
     factors, ranked = scope.variables | _formulas(scope), []
+    data = {text for text, (here, there) in values.items() if np.array_equal(here, there)}
+    right_choices = set()
+    if needed and scope.suspect.cause is Cause.CHOICE:
+        right_choices = {x for x in factors if multiple_of(factors[x], needed.sample)}
     wanted = [needed] if needed and needed.kind != "value" else [*truth.gradients.values()]
     for whole in _results_of(scope.statement):
         old, edits = source.text_of(whole), dict[str, Edit]()
@@ -51,7 +56,12 @@ def proposals(scope: Scope) -> Iterator[Proposal]:
             # In a loop, a term is not yet true, as it carries the mistake of an earlier pass.
             if edit.mistake is Mistake.MISSING_PATH:
                 promise = max(promise, 2)
-            if promise and _keeps_constants(scope, edit):
+            # Where the wrong input was chosen, what is needed is that input and not the result.
+            if promise and edit.text in right_choices:
+                promise = 4
+            # A sum of data is a constant, which the rate would hide.
+            sums_data = edit.mistake is Mistake.REDUCTION and source.text_of(edit.node) in data
+            if promise and not sums_data and _keeps_constants(scope, edit):
                 ranked.append((-promise, _distance(old, new), whole, edit))
     best: dict[Source, Proposal] = {}  # different edits may give the same text
     for _, cost, whole, edit in sorted(ranked, key=lambda x: x[:2])[: 4 * MAX_EDITS]:

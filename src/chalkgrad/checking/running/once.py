@@ -7,6 +7,7 @@ import ast
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from traceback import walk_tb
 from types import ModuleType
 from typing import Any
 
@@ -19,10 +20,13 @@ from ...tracing.tracer import Tracer, name_the_line
 from ...tracing.watch import Variable
 from ...tracing.weights import Point, Weight, holds_floats
 from ...usercode.attempts import Attempt
+from ...usercode.lines import own_lines
 from ...usercode.reach import Snapshot, reach
 from ..claims.claim import Claim, Trace
-from ..reading.gradient_names import is_gradient_name
-from ..reading.source import Source, detached
+from ..reading.gradient_names import is_gradient_name, variable_in
+from ..reading.source import Source, detached, enclosing, parts_of
+from ..reading.syntax import LOOPS, names_set
+from .flow import statements_after
 
 Assignment = tuple[str, int]  # a name, and which of the constants that it is given
 Values = dict[Assignment, Array]
@@ -136,9 +140,21 @@ class ScriptWithoutLoop(Claim):
         moved = set(gradients) or self._find_inner_gradients(run, computed, targets)
         self._keys = {names[leaf]: key for key, leaf in leaves.items() if leaf in moved}
         self.start = {name: leaves[key].value for name, key in self._keys.items()}
-        if self._failure and not self.start:
+        if self._failure and not (self.start and self._was_finished(self._failure)):
             raise self._failure
         return bool(self.start)
+
+    def _was_finished(self, failure: BaseException) -> bool:
+        """Whether no statement that failed or never ran could have added to a claimed gradient."""
+        claimed = set(map(variable_in, self._results.values()))
+        for line in own_lines(walk_tb(failure.__traceback__)):
+            statements = parts_of(Source.of(line.file).tree, ast.stmt)
+            around = [x for x in statements if x.lineno <= line.number <= x.end_lineno]
+            for failed in around[-1:]:
+                left_undone = [failed, *enclosing(failed, LOOPS), *statements_after(failed)]
+                if any(claimed & names_set(x) for x in left_undone):
+                    return False
+        return True
 
     def _find_inner_gradients(
         self, run: Run, computed: dict[str, Node], targets: set[Node]

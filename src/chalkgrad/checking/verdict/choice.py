@@ -1,8 +1,10 @@
 """Choosing the loss that a claim is about. The program's own comes before a usual one."""
 
+from itertools import permutations
+
 import numpy as np
 
-from ...arrays import Node, ops
+from ...arrays import Node, ancestors, ops
 from ...usercode.lines import Line
 from ..claims.claim import Claim, Trace
 from ..claims.updates import unscaled
@@ -46,11 +48,13 @@ def choose_loss(claim: Claim, traces: list[Trace]) -> tuple[LossFit | None, Loss
     ):
         best = best_usual
     kinds = _kinds_beside(best)
-    # Where some weights have the slope of the last activation and some lack it, as cross-entropy
-    # does, it was more likely left out than put in by accident.
+    # Cross-entropy cancels the slope of the last activation. A slope is more often left out by
+    # accident than put in, so any sign of one speaks for squared error.
     if best in usual and not (best.fits_all or best.loss.kind in kinds):
         same_errors = (x for x in usual if x.loss.errors is best.loss.errors)
-        best = next((x for x in same_errors if x.fitted and x.loss.kind == SQUARED_ERROR), best)
+        squared = next((x for x in same_errors if x.loss.kind == SQUARED_ERROR), best)
+        if squared.fitted or (not best.fitted and _attempts_a_slope(best)):
+            best = squared
     keys = [k for k, x in shared.items() if x.errors is best.loss.errors and x.kind in kinds]
     # If only the last layers follow a usual loss, the mistake is below them, whatever the loss.
     if keys and best.key not in keys and (best.fits_all or not best.fitted):
@@ -58,6 +62,17 @@ def choose_loss(claim: Claim, traces: list[Trace]) -> tuple[LossFit | None, Loss
     if line := kinds.get(best.loss.kind):
         best.loss.model = f"the {best.loss.kind} at {line.place}"
     return best, best_usual
+
+
+def _attempts_a_slope(usual: LossFit) -> bool:
+    """Whether the error is multiplied by a function of the prediction, even by a wrong one."""
+    error = usual.loss.errors[0]
+    products = (x for x in usual.trace.graph if x.op is ops.multiply)
+    return any(
+        unscaled(one) is error.node and error.prediction in ancestors(other)
+        for x in products
+        for one, other in permutations(x.inputs)
+    )
 
 
 def _kinds_beside(fit: LossFit) -> dict[str, Line]:
