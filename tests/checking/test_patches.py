@@ -279,3 +279,16 @@ def test_edits_that_add_or_join_lines_lose_none(tmp_path):
 def test_a_factor_is_not_hidden_in_the_rate_by_summing_it():
     patch = cg.check_file(PROGRAMS / "right/sample_weights_plain_mse.py").patch
     assert "resid = y - pred" in patch
+
+
+def test_an_edit_that_crashes_does_not_spoil_the_next(checked):
+    report = checked("""\
+from math import tanh
+start, w = 0.4, 1.8
+h = tanh(w * start)
+loss = tanh(w * h)
+dz2 = 1 - loss**2
+dz1 = (1 + h**2) * w * dz2
+dw = h * dz2 + start * dz1
+""")
+    assert "+dz1 = (1 - h**2) * w * dz2" in report.patch.replace(" ** ", "**")

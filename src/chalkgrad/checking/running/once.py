@@ -101,7 +101,7 @@ class ScriptWithoutLoop(Claim):
                 exec(compile(tree, source.file, "exec"), scope)
         if attempt.error:  # perhaps only in a plot of the results
             name_the_line(attempt.error)
-            self._failure = attempt.error
+        self._failure = attempt.error
         return scope
 
     def _traced(self, values: Values | None) -> tuple[Run, dict[Assignment, Node], dict[str, Node]]:
