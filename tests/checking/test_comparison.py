@@ -318,3 +318,27 @@ def test_a_call_that_passes_the_wrong_gradient_is_blamed_and_not_its_helper():
     report = cg.check(lambda w, b: np.sum(np.tanh(x @ w + b) ** 2), by_hand, params)
     assert "gradients" in [row.name for row in report.comparison if row.line in marked(report)]
     assert {row.name for row in wrong_rows(report)} <= {"gradients"}
+
+
+def test_a_line_that_hands_on_an_item_without_its_slope_is_marked(checked):
+    report = checked("""\
+from math import tanh
+class Unit:
+    def __init__(self, w):
+        self.w, self.out, self.delta = w, 0.0, 0.0
+units = [Unit(0.5), Unit(-0.8)]
+for x, y in 5 * [(1.0, 0.3), (-2.0, 0.6)]:
+    inputs = [x]
+    for unit in units:
+        unit.out = tanh(unit.w * inputs[-1])
+        inputs.append(unit.out)
+    loss = (inputs[-1] - y) ** 2 / 2
+    errors = [inputs[-1] - y]
+    for unit in reversed(units):
+        unit.delta = errors[-1]
+        errors.append(unit.w * unit.delta)
+    for unit, given in zip(units, inputs):
+        unit.w -= 0.1 * unit.delta * given
+""")
+    marks = {x.line: x.status for x in report.comparison if x.status in ("wrong", "suspect")}
+    assert 14 in marks and "wrong" not in {marks[line] for line in marks.keys() - {14}}

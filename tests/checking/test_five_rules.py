@@ -360,3 +360,18 @@ dw += penalty
 def test_a_sum_that_a_crash_left_unfinished_is_not_judged(place, verdict, checked):
     code = dict.fromkeys(["inside", "between", "after"], "pass") | {place: "X @ y"}
     assert checked(SUMMED_ONCE.format(**code)).verdict == verdict
+
+
+@pytest.mark.parametrize("loss", ["(p - y) ** 2", "-y * np.log(p) - (1 - y) * np.log(1 - p)"])
+def test_a_prediction_is_not_taken_for_the_loss_of_a_step_without_an_error(loss, checked):
+    report = checked(f"""
+import numpy as np
+def sigmoid(z):
+    return 1 / (1 + np.exp(-z))
+w = 0.3
+for x, y in 20 * [(1.0, 1.0), (-2.0, 0.0), (0.5, 1.0)]:
+    p = sigmoid(w * x)
+    loss = {loss}
+    w -= 0.1 * sigmoid(w * x) * (1 - sigmoid(w * x)) * x
+""")
+    assert report.verdict == "unknown" and "not the gradient" in report.summary

@@ -284,11 +284,15 @@ def test_a_factor_is_not_hidden_in_the_rate_by_summing_it():
 def test_an_edit_that_crashes_does_not_spoil_the_next(checked):
     report = checked("""\
 from math import tanh
-start, w = 0.4, 1.8
-h = tanh(w * start)
-loss = tanh(w * h)
-dz2 = 1 - loss**2
-dz1 = (1 + h**2) * w * dz2
-dw = h * dz2 + start * dz1
+start = 0.4
+w = 1.8
+v = 3.0
+first = tanh(w * start)
+second = tanh(w * first)
+loss = v * second
+dv = second
+slope2 = (1 - second**2) * v
+slope1 = (1 + first**2) * w * slope2
+dw = first * slope2 + start * slope1
 """)
-    assert "+dz1 = (1 - h**2) * w * dz2" in report.patch.replace(" ** ", "**")
+    assert "+slope1 = (1 - first**2) * w * slope2" in report.patch.replace(" ** ", "**")

@@ -21,7 +21,7 @@ def handing_on(value: HandValue, reader: HandValue) -> list[Statement]:
     made, found = statements.first_start(value.maker) if value.maker else 0, []
     for statement in value.backward.silent:
         old, new = statement.hands_on, variable_in(statement.target)
-        renames = {old, new} <= names and (new in read or old not in read)
+        renames = old and new in names and (new in read or (old in names and old not in read))
         gives_back = statement.line in returns and (
             old in arguments or parts_of(statement.syntax, ast.Lambda)
         )

@@ -31,6 +31,7 @@ def choose_loss(claim: Claim, traces: list[Trace]) -> tuple[LossFit | None, Loss
         is_plausible = is_forward and fit.weights and loss.rank < MOVING_TARGET
         if loss.source == "given" or fit.fitted or is_plausible:
             (usual if loss.is_assumed else own).append(fit)
+    own = [x for x in own if not any(_is_a_prediction_in(x.loss.node, y) for y in own)]
     if not usual:
         return max(own, key=_merit, default=None), None
 
@@ -62,6 +63,16 @@ def choose_loss(claim: Claim, traces: list[Trace]) -> tuple[LossFit | None, Loss
     if line := kinds.get(best.loss.kind):
         best.loss.model = f"the {best.loss.kind} at {line.place}"
     return best, best_usual
+
+
+def _is_a_prediction_in(number: Node, other: LossFit) -> bool:
+    """Whether another computed number compares it with something, and squares that or takes a log.
+
+    A step that lacks the error altogether goes down the gradient of its prediction.
+    """
+    curves = (x for x in other.nodes if x.op in (ops.log, ops.fixed_power, *PRODUCTS))
+    inside = ancestors(*(x for x in curves if x.edges and not is_linear(x)), oldest=number.order)
+    return any(x.op is ops.subtract and number in map(unscaled, x.inputs) for x in inside)
 
 
 def _attempts_a_slope(usual: LossFit) -> bool:
