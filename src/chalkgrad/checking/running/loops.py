@@ -27,6 +27,7 @@ from ..reading.source import Source
 from ..reading.syntax import counters_of, takes_samples
 from .body import Body
 from .checked import Checked
+from .flow import values_read
 from .measuring import formulas_beside, statements_under_ifs
 from .reporting import Interrupt, Spot
 from .watching import WatchedRun
@@ -143,16 +144,23 @@ class LoopStep(Step):
         return best if variety(best) > (1, 0) else best._with_latest_settings() or best
 
     def _with_latest_settings(self) -> Self | None:
+        """The same step with the settings that the real run has reached, if any has changed."""
+        # A counter that is only an index picks the data, and other samples are tried anyway.
+        indices = set(counters_of(self.body.loop)) - values_read(*self.body.loop.body)
+        self.snapshot.restore()
+        changed = {
+            place: x
+            for place, x in self.watched.settings.items()
+            if place.name not in indices and place.get() != x
+        }
+
         def assign() -> None:
-            for place, x in self.watched.settings.items():
+            for place, x in changed.items():
                 place.set(x)
 
-        return self.after(assign)
+        return self.after(assign) if changed else None
 
     def late_pass(self) -> Self | None:
-        self.snapshot.restore()
-        if all(place.get() == x for place, x in self.watched.settings.items()):
-            return None
         late = self._with_latest_settings()
         with Attempt(TypeError, ValueError):
             if late and not _have_one_direction(self._moves(), late._moves()):
