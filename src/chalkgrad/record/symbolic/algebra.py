@@ -51,6 +51,14 @@ class Atom:
     unit_axes: tuple[int, ...] = ()
     own_cost: float = 0
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """It is kept, as an atom is looked up thousands of times."""
+        return hash((self.shape, self.parts, self.key))
+
     @cached_property
     def cost(self) -> float:
         """The operations that it takes to write."""
@@ -209,8 +217,11 @@ class Sum(_Table[Product]):
 
     def mapped(self, value_of: Callable[[Atom], "Sum"]) -> "Sum":
         """The expression with a value in place of each atom."""
+        values = {atom: value_of(atom) for atom in self.atoms}
+        if all(value.atom is atom for atom, value in values.items()):
+            return self
         return added(
-            math.prod((value_of(atom) ** n for atom, n in powers.items()), start=constant(scale))
+            math.prod((values[atom] ** n for atom, n in powers.items()), start=constant(scale))
             for powers, scale in self.items()
         )
 
@@ -235,7 +246,9 @@ def added(sums: Iterable[Sum]) -> Sum:
 def term(powers: dict[Atom, Number], coefficient: Number = 1) -> Sum:
     """One term. The square of a mask is that mask."""
     kept = {x: _number(min(n, 1) if x.is_mask else n) for x, n in powers.items() if n}
-    return added([Sum({Product(kept): coefficient})])
+    if coefficient == 1 and list(kept.values()) == [1]:
+        return lone(*kept)
+    return Sum({Product(kept): _number(coefficient)}) if coefficient else Sum()
 
 
 def constant(value: Number) -> Sum:
@@ -255,6 +268,8 @@ def counted(*counts: Count) -> Sum:
 
 def _number(x: Number) -> Number:
     """A whole number as an int, and 0.1 · 3 as 0.3."""
+    if isinstance(x, int):
+        return x
     if x % 1 == 0 and -1e15 < x < 1e15:
         return int(x)
     return (isinstance(x, float) and _rounded(x, 12)) or x

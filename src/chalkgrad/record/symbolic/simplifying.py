@@ -121,7 +121,7 @@ def _in_terms_of(x: Sum, symbol: Atom, atom: Atom) -> Sum:
     powers, _ = x.as_term()
     result = x.mapped(within)
     times = powers.get(atom, 0) / symbol.definition.as_term()[0][atom]
-    if times % 1 == 0:
+    if times and times % 1 == 0:
         result *= (lone(symbol) / symbol.definition) ** times
     # To divide by something new would fail where that is 0.
     is_safe = _divisors(result) <= _divisors(x) | _divisors(symbol.definition) | {symbol}
