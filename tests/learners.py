@@ -1,7 +1,7 @@
 """Learners' programs, and a judge of `check`'s patches that shares no code with it.
 
-`make accuracy` runs this file for the figures in docs/reference/comparison.md. Give it a folder in the form of
-tests/programs to measure on others.
+`make accuracy` runs this file for the figures in docs/reference/comparison.md. Give it a folder
+in the form of tests/programs to measure on others.
 """
 
 import json
