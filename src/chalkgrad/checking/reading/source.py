@@ -78,7 +78,7 @@ class Source:
         for start, end in pairwise([*CELL_STARTS.get(self.file, []), len(lines) + 1]):
             cell = slice(start - 1, end - 1)
             try:
-                ast.parse("\n" * cell.start + "\n".join(lines[cell]), self.file)
+                ast.parse("\n" * (start - 1) + "\n".join(lines[cell]), self.file)
             except SyntaxError as error:
                 lines[cell] = [f"raise SyntaxError{error.args}"] + [""] * (end - start - 1)
         return "\n".join(lines)

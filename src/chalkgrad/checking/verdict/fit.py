@@ -98,7 +98,7 @@ class LossFit:
                     fit = decayed if decayed.misfit < tolerance else fit
                 self.weights[name] = fit
         self.fitted = {name: x.rate for name, x in self.weights.items() if x.misfit < tolerance}
-        self.fits_all = 0 < len(self.fitted) == len(self.weights)
+        self.fits_all = bool(self.fitted) and len(self.fitted) == len(self.weights)
         self.scaled = subjects if claim.is_update or loss.is_assumed else claim.stepped
         self.rescaled = claims[0].rescaled
 
@@ -127,7 +127,8 @@ class LossFit:
 
         options = [] if self.loss.is_assumed else [shown]
         # The first wins a tie. A rate of 1 may be one that was multiplied into the data.
-        for units in (ones, shown) if 1 in shown.values() else (shown, ones):
+        in_order = (ones, shown) if 1 in shown.values() else (shown, ones)
+        for units in in_order:
             factor = next((x / units[name] for name, x in fitted.items()), 1)
             options.append(ones | {name: factor * units[name] for name in self.scaled})
         best = max(options, key=lambda rates: len(matched_by(rates)))
