@@ -169,7 +169,7 @@ class Source:
         return "".join(x if x[-1] == "\n" else f"{x}\n\\ No newline at end of file\n" for x in rows)
 
 
-_shared = lru_cache(maxsize=64)(Source)  # so that a file is tree_of once
+_shared = lru_cache(maxsize=64)(Source)  # so that a file is parsed once
 
 
 def tree_of(expression: str) -> ast.expr:

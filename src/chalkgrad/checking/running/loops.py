@@ -139,9 +139,10 @@ class LoopStep(Step):
                 return np.unique(moves).size, int(np.count_nonzero(moves))
             return 0, 0
 
-        best = max(chain([self], map(self.on_sample, self.samples)), key=variety)
+        steps = chain([self], map(self.on_sample, self.samples))
+        most_varied, best = max(((variety(x), x) for x in steps), key=lambda pair: pair[0])
         # Under a rate that starts from 0, the first steps move nothing.
-        return best if variety(best) > (1, 0) else best._with_latest_settings() or best
+        return best if most_varied > (1, 0) else best._with_latest_settings() or best
 
     def _with_latest_settings(self) -> Self | None:
         """The same step with the settings that the real run has reached, if any has changed."""

@@ -4,7 +4,7 @@ import re
 
 from ...usercode.lines import Line, last_line
 from ..reading.syntax import is_update, names_called, packages_imported
-from ..report import Finding, Report
+from ..report import Finding, Report, place_of
 from .coverage import LeftOut
 from .environment import Environment
 from .reporting import Interrupt
@@ -26,8 +26,7 @@ def unknown(why: str, line: Line | None = None) -> Report:
     """A Report with no verdict. If a line is to blame, it has a Finding of the kind "error"."""
     report = Report("unknown", UNKNOWN + why)
     if line:
-        cell, number = line.in_cell
-        report.findings = [Finding("error", None, [], why, False, line.file, number, cell)]
+        report.findings = [Finding("error", None, [], why, False, *place_of(line))]
     return report
 
 

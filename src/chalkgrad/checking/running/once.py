@@ -24,7 +24,7 @@ from ...usercode.lines import own_lines
 from ...usercode.reach import Snapshot, reach
 from ..claims.claim import Claim, Trace
 from ..reading.gradient_names import is_gradient_name, variable_in
-from ..reading.source import Source, detached, enclosing, parts_of
+from ..reading.source import Source, detached, enclosing
 from ..reading.syntax import LOOPS, names_set
 from .flow import statements_after
 
@@ -148,9 +148,9 @@ class ScriptWithoutLoop(Claim):
         """Whether no statement that failed or never ran could have added to a claimed gradient."""
         claimed = set(map(variable_in, self._results.values()))
         for line in own_lines(walk_tb(failure.__traceback__)):
-            statements = parts_of(Source.of(line.file).tree, ast.stmt)
-            around = [x for x in statements if x.lineno <= line.number <= x.end_lineno]
-            for failed in around[-1:]:
+            statements = Source.of(line.file).statements
+            if around := [x for x in statements if x.lineno <= line.number <= x.end_lineno]:
+                failed = around[-1]
                 left_undone = [failed, *enclosing(failed, LOOPS), *statements_after(failed)]
                 if any(claimed & names_set(x) for x in left_undone):
                     return False

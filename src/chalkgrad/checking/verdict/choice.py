@@ -11,6 +11,8 @@ from ..claims.updates import unscaled
 from .fit import LossFit
 from .losses import MOVING_TARGET, PRODUCTS, SQUARED_ERROR, candidates, is_linear
 
+_LOSS_CURVES = (ops.log, ops.fixed_power, *PRODUCTS)  # a logarithm, or a square in either spelling
+
 
 def choose_loss(claim: Claim, traces: list[Trace]) -> tuple[LossFit | None, LossFit | None]:
     """Fit the candidate losses, until a usual one is found that no later one can beat.
@@ -70,7 +72,7 @@ def _is_a_prediction_in(number: Node, other: LossFit) -> bool:
 
     A step that lacks the error altogether goes down the gradient of its prediction.
     """
-    curves = (x for x in other.nodes if x.op in (ops.log, ops.fixed_power, *PRODUCTS))
+    curves = (x for x in other.nodes if x.op in _LOSS_CURVES)
     inside = ancestors(*(x for x in curves if x.edges and not is_linear(x)), oldest=number.order)
     return any(x.op is ops.subtract and number in map(unscaled, x.inputs) for x in inside)
 
@@ -120,7 +122,7 @@ def _measures_like(own: LossFit, usual: LossFit) -> bool:
     if any(x.order > last_error.order and x.edges for x in step.intersection(own.nodes)):
         return False
     curves = [x for x in own.nodes if x.edges and x not in step and not is_linear(x)]
-    is_curved = any(x.op in (ops.log, ops.fixed_power, *PRODUCTS) for x in curves)
+    is_curved = any(x.op in _LOSS_CURVES for x in curves)
     is_a_loss = own.has_penalty or (is_curved and not _only_rescales(curves[-1]))
     return is_a_loss and _has_the_same_data(own, usual)
 
